@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.25)
+project(Ingot VERSION 0.1.0 LANGUAGES C CXX)
+
+option(INGOT_BUILD_TESTS "Build the tests" ON)
+option(INGOT_WERROR "Treat compiler warnings as errors" OFF)
+set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/utils/cmake)
+include(Toolchain)
+include(Dependencies)
+include(Targets)
+
+add_subdirectory(lib)
+
+if(INGOT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,4 @@
+ingot_library(Support
+  SOURCES Errors.cpp Files.cpp Hash.cpp Machine.cpp Memory.cpp ProgressBar.cpp ThreadPool.cpp
+  PRIVATE PkgConfig::xxhash)
+target_link_libraries(IngotSupport PUBLIC fmt::fmt PkgConfig::glog Threads::Threads)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ingot {
+
+/// The cores that this process may use, by its affinity mask and its cgroup's quota.
+unsigned usableCores();
+
+/// The bytes of memory that this process may use, by the machine and by its cgroup's limit.
+int64_t usableMemory();
+
+int64_t peakResidentBytes();
+
+std::string processorName();
+
+} // namespace ingot

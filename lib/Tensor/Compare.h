@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ingot/Tensor.h"
+
+namespace ingot {
+
+/// |actual - expected| / |expected| in the 2-norm. It is infinite if the shapes differ, if only
+/// `expected` is zero, or if the two disagree on an element that is not finite; never NaN.
+double relativeError(const Tensor &actual, const Tensor &expected);
+
+/// Whether both have the same type and the same bytes.
+bool identical(const Tensor &a, const Tensor &b);
+
+} // namespace ingot

@@ -1,0 +1,1 @@
+ingot_test(Support SOURCES FilesTest.cpp ThreadPoolTest.cpp USES Support)

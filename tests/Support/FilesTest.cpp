@@ -1,0 +1,53 @@
+#include "Support/Files.h"
+
+#include "Testing/Expectations.h"
+#include "Testing/ScratchFolder.h"
+
+#include <sys/resource.h>
+
+#include <csignal>
+
+namespace ingot {
+namespace {
+
+TEST(Files, ReadAndMapWhatWasWritten) {
+  ScratchFolder folder;
+  std::string content("a\0b\r\n", 5);
+  std::string path = folder.write("file", content);
+  EXPECT_EQ(readFile(path), content);
+  EXPECT_EQ(mapFile(path).bytes, content);
+}
+
+TEST(Files, ErrorsNameTheFile) {
+  ScratchFolder folder;
+  EXPECT_ERROR(readFile(folder / "absent"), "absent: cannot open");
+  EXPECT_ERROR(readFile(folder.path()), "Is a directory");
+  EXPECT_ERROR(mapFile(folder.path()), "not a regular file");
+  EXPECT_ERROR(requireWritable(folder / "absent/file"), "absent/file: cannot write");
+  EXPECT_ERROR(requireWritable(folder.path()), "Is a directory");
+}
+
+TEST(Files, AFailedWriteLeavesTheOldFileAndNothingElse) {
+  ScratchFolder folder;
+  std::string path = folder.write("file", "old");
+  rlimit original{};
+  getrlimit(RLIMIT_FSIZE, &original);
+  rlimit small = {100, original.rlim_max};
+  std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  EXPECT_ERROR(writeFileAtomically(path, std::string(1000, 'x')), "cannot write");
+  setrlimit(RLIMIT_FSIZE, &original);
+
+  EXPECT_EQ(readFile(path), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+}
+
+TEST(Files, WritingThroughALinkKeepsTheLink) {
+  ScratchFolder folder;
+  std::filesystem::create_symlink(folder.write("file", "old"), folder / "link");
+  folder.write("link", "new");
+  EXPECT_EQ(readFile(folder / "file"), "new");
+}
+
+} // namespace
+} // namespace ingot

@@ -1,0 +1,1 @@
+ingot_test(Tensor SOURCES TensorTest.cpp USES Tensor)

@@ -1,0 +1,24 @@
+# utils/setup.sh installs all of these.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
+pkg_check_modules(glog REQUIRED IMPORTED_TARGET libglog)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+add_library(Dependency::LLVM INTERFACE IMPORTED)
+target_include_directories(Dependency::LLVM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(Dependency::LLVM INTERFACE LLVM)
+
+# Imports a library by its files, for packages whose own CMake files are absent or need more.
+function(ingot_import_library name header)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  add_library(Dependency::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(Dependency::${name} INTERFACE ${${name}_INCLUDE_DIR})
+  foreach(library ${ARGN})
+    find_library(${library}_LIBRARY ${library} REQUIRED)
+    target_link_libraries(Dependency::${name} INTERFACE ${${library}_LIBRARY})
+  endforeach()
+endfunction()

@@ -1,0 +1,37 @@
+# ingot_library(Name SOURCES ... [USES layers...] [PRIVATE third-party targets...])
+#
+# One layer of Ingot. Its internal headers are included as "Name/Header.h", through a folder of
+# links that only the layers which name it in USES can see: an include against the arrows fails.
+function(ingot_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES;PRIVATE" ${ARGN})
+  set(headers ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${headers})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${headers}/${name} SYMBOLIC)
+
+  add_library(Ingot${name} STATIC ${arg_SOURCES})
+  list(TRANSFORM arg_USES PREPEND Ingot)
+  target_include_directories(Ingot${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${headers})
+  target_link_libraries(Ingot${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# ingot_program(name SOURCES ... USES layers... [PRIVATE third-party targets...])
+function(ingot_program name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES;PRIVATE" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  list(TRANSFORM arg_USES PREPEND Ingot)
+  target_link_libraries(${name} PRIVATE ${arg_USES} ${arg_PRIVATE})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endfunction()
+
+# ingot_test(Name SOURCES ... USES layers... [PRIVATE third-party targets...])
+function(ingot_test name)
+  ingot_program(${name}Test ${ARGN})
+  target_link_libraries(${name}Test PRIVATE GTest::gmock_main)
+  target_include_directories(${name}Test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(${name}Test PRIVATE -O1) # Test bodies are slow to optimize.
+  set_target_properties(${name}Test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  gtest_discover_tests(${name}Test
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
+    PROPERTIES TIMEOUT 600)
+endfunction()
