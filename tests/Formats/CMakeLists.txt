@@ -1,0 +1,4 @@
+ingot_test(Formats
+  SOURCES Encoders.cpp ImageTest.cpp LabelsTest.cpp PreprocessTest.cpp SafetensorsTest.cpp
+  USES Formats
+  PRIVATE PkgConfig::codecs)

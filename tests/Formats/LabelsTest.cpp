@@ -1,0 +1,70 @@
+#include "Formats/Labels.h"
+
+#include "Testing/Expectations.h"
+#include "Testing/ScratchFolder.h"
+
+namespace ingot {
+namespace {
+
+using testing::ElementsAre;
+using Truth = std::map<std::string, int64_t>;
+
+auto names(std::string_view text) { return readClassNames(ScratchFolder().write("n.txt", text)); }
+Truth truth(std::string_view text) { return readGroundTruth(ScratchFolder().write("t.csv", text)); }
+
+TEST(ClassNames, OneNameALine) {
+  for (const char *text :
+       {"tench, Tinca\npotter's wheel", "\xef\xbb\xbftench, Tinca\r\n\r\n potter's wheel \r\n\r\n",
+        "\"tench, Tinca\",\rpotter's wheel,\r,\r"})
+    EXPECT_THAT(names(text), ElementsAre("tench, Tinca", "potter's wheel")) << text;
+  EXPECT_ERROR(names("\n"), "n.txt: has no class names");
+  EXPECT_ERROR(names("tea\ncaf\xe9\n"), "n.txt:2: is not UTF-8");
+}
+
+TEST(GroundTruth, EveryWayToSaveTheSameRows) {
+  for (const char *text : {
+           "a.jpg,3\nd/b.jpg,0",
+           "\xef\xbb\xbf"
+           "FILE,Class\r\na.jpg,3\r\n\r\n,\r\n./d/b.jpg,0\r\n",
+           "sep=;\nfile;class\na.jpg;3,0\n.\\d\\b.jpg;0,0\n;\n",
+           "Validation set, 2024\n\nlabel\tFile name\n3\ta.jpg\n0\td/b.jpg\n",
+           "a.jpg 3\nd/b.jpg   0\n",
+           "Set 2\nfile name  class id\na.jpg 3\nd/b.jpg 0\n",
+           "\"file\",\"class\"\n \"a.jpg\" , \"3.0\" \n# checked\nd/b.jpg , 0\na.jpg,3\n",
+           ",file,label,class_id,note\n0,a.jpg,cat,3,\n1,d/b.jpg,dog,0,blurred\n",
+           "a.jpg,3.000e+00\nd/b.jpg,0\nTotal,3\n",
+           "Datei;Klasse\na.jpg;3\nd/b.jpg;0\n",
+           ",a.jpg,3,\n,d/b.jpg,0,\n",
+           "file,class\na.jpg,3\nfile,class\nd/b.jpg,0\n",
+       })
+    EXPECT_EQ(truth(text), (Truth{{"a.jpg", 3}, {"d/b.jpg", 0}})) << text;
+}
+
+TEST(GroundTruth, NamesMayHoldSeparators) {
+  for (const char *text : {"\"Bo's cat, 2.jpg\",3", "Bo's cat, 2.jpg,3", "Bo's cat, 2.jpg;3",
+                           "Bo's cat, 2.jpg 3", "class,file\n3,Bo's cat, 2.jpg"})
+    EXPECT_EQ(truth(text), (Truth{{"Bo's cat, 2.jpg", 3}})) << text;
+}
+
+TEST(GroundTruth, ErrorsNameTheLineAndTheCause) {
+  EXPECT_ERROR(truth("a.jpg,1\n\n./a.jpg,2"),
+               "t.csv:3: \"a.jpg\" has class 2 here, but 1 on line 1");
+  EXPECT_ERROR(truth("a.jpg,cat\nb.jpg,2"), "t.csv:1: the class \"cat\" is not a whole number");
+  for (std::string value : {"-1", "2.5", "99999999999999999999", "1.000"})
+    EXPECT_ERROR(truth("file,class\na.jpg," + value), "t.csv:2: the class \"" + value);
+  EXPECT_ERROR(truth("a.jpg,1\nb.jpg"), "t.csv:2: the class is missing");
+  EXPECT_ERROR(truth("a.jpg,1\n,2"), "t.csv:2: the file name is missing");
+  for (const char *text : {"a.jpg,1,2", "a.jpg 1 2", "0,a.jpg,2"})
+    EXPECT_ERROR(truth(text), "t.csv:1: there are 3 columns");
+  EXPECT_ERROR(truth("file,class,label\na.jpg,1,2"), "t.csv:2: two columns give the class");
+  EXPECT_ERROR(truth(std::string("\xff\xfe"
+                                 "a\0,\0"
+                                 "1\0",
+                                 8)),
+               "t.csv:1: is not UTF-8 text (UTF-16");
+  EXPECT_ERROR(truth("file,class\n"), "t.csv: has no rows");
+  EXPECT_ERROR(truth(""), "t.csv: has no rows");
+}
+
+} // namespace
+} // namespace ingot
