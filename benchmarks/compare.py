@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Compares Ingot's speed with ONNX Runtime's at batch 1, and prints a Markdown table."""
+"""Compares Ingot's speed with ONNX Runtime's at batch 1, and prints a Markdown table.
+
+Run it on an idle machine: a thread pool that has to share its cores can be three times slower.
+"""
 
 import argparse
 import importlib.metadata
