@@ -11,6 +11,9 @@ include(Dependencies)
 include(Targets)
 
 add_subdirectory(lib)
+add_subdirectory(backends)
+add_subdirectory(tools)
+add_subdirectory(examples)
 
 if(INGOT_BUILD_TESTS)
   enable_testing()

@@ -1,3 +1,3 @@
-add_subdirectory(Support)
-add_subdirectory(Tensor)
-add_subdirectory(Formats)
+foreach(layer Support Tensor Runtime IR Ops Transforms Lowering Compiler Formats Models)
+  add_subdirectory(${layer})
+endforeach()

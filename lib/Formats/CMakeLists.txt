@@ -1,5 +1,5 @@
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL
-  lcms2 libexif libjpeg libpng libtiff-4>=4.5 libwebp libwebpdemux)
+  lcms2 libexif libjpeg libpng libwebp libwebpdemux)
 ingot_import_library(csv csv.h csv)
 ingot_import_library(gif gif_lib.h gif)
 ingot_import_library(stb stb/stb_image.h)
@@ -8,7 +8,7 @@ ingot_library(Formats
   SOURCES ClassNames.cpp GroundTruth.cpp Image.cpp ImageFormats.cpp Preprocess.cpp Resize.cpp
           Safetensors.cpp Text.cpp
           Decoders/Bmp.cpp Decoders/Decoders.cpp Decoders/Gif.cpp Decoders/Jpeg.cpp
-          Decoders/Png.cpp Decoders/Tiff.cpp Decoders/Webp.cpp
+          Decoders/Png.cpp Decoders/Webp.cpp
   USES Tensor
   PRIVATE Dependency::csv Dependency::gif Dependency::stb nlohmann_json::nlohmann_json
           PkgConfig::codecs)

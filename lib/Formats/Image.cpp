@@ -63,7 +63,7 @@ DecodedImage decode(std::string_view bytes) {
     fail(ErrorCode::InvalidFile, "is empty");
   std::optional<ImageFormat> format = identifyImage(bytes);
   if (!format)
-    fail(ErrorCode::InvalidFile, "is not a JPEG, PNG, WebP, BMP, GIF or TIFF image");
+    fail(ErrorCode::InvalidFile, "is not a JPEG, PNG, WebP, BMP or GIF image");
   if (!format->decode)
     fail(ErrorCode::Unsupported, "{} is not supported; convert it to JPEG or PNG", format->name);
   return withContext(fmt::format("cannot decode this {}", format->name),

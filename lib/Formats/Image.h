@@ -4,8 +4,8 @@
 
 namespace ingot {
 
-/// The picture in a JPEG, PNG, WebP, BMP, GIF or TIFF file, whatever its name, as RGB in
-/// u8[height,width,3]: upright, over white, and its first frame or page. Only the colour profile
+/// The picture in a JPEG, PNG, WebP, BMP or GIF file, whatever its name, as RGB in
+/// u8[height,width,3]: upright, over white, and its first frame. Only the colour profile
 /// of a CMYK JPEG is applied, as training pipelines ignore the others. Thread-safe.
 Tensor readImage(const std::string &path);
 

@@ -30,8 +30,8 @@ TEST(Image, DecodesAsPillowDoes) {
 }
 
 TEST(Image, LosslessFormatsAreExactAndUprightUnderAnyExtension) {
-  for (const char *name : {"plain.bmp", "padded.bmp", "plain.gif", "plain.tiff", "plain.webp",
-                           "turned.png", "turned.tiff", "turned.webp"})
+  for (const char *name : {"plain.bmp", "padded.bmp", "plain.gif", "plain.webp",
+                           "turned.png", "turned.webp"})
     EXPECT_TRUE(identical(decode(readFile(fixtures + name)), pattern(17, 11))) << name;
 }
 
@@ -39,11 +39,8 @@ TEST(Image, TransparencyShowsWhite) {
   std::vector<double> expected = pattern(17, 11).toValues();
   for (double &value : expected)
     value = 0.2 * value + 0.8 * 255;
-  for (const char *name : {"alpha.tiff", "alpha.webp"})
-    EXPECT_THAT(readImage(fixtures + name).toValues(),
-                testing::Pointwise(testing::DoubleNear(0.5), expected))
-        << name;
-  EXPECT_THAT(readImage(fixtures + "grey-alpha.tiff").toValues(), testing::Each(224));
+    EXPECT_THAT(readImage(fixtures + "alpha.webp").toValues(),
+                testing::Pointwise(testing::DoubleNear(0.5), expected));
 }
 
 TEST(Image, EveryKindOfPng) {
@@ -115,7 +112,7 @@ TEST(Image, HarmlessFlawsPassInSilence) {
 TEST(Image, EveryFormatNoticesACut) {
   testing::internal::CaptureStderr();
   for (const char *name : {"subsampled.jpg", "progressive.jpg", "turned.png", "plain.bmp",
-                           "interlaced.gif", "plain.tiff", "alpha.tiff", "plain.webp"}) {
+                           "interlaced.gif", "plain.webp"}) {
     std::string bytes = readFile(fixtures + name);
     for (size_t tenths = 1; tenths < 10; ++tenths)
       EXPECT_ERROR(decode(bytes.substr(0, bytes.size() * tenths / 10)), "x.jpg: ") << name;

@@ -8,7 +8,7 @@ namespace ingot {
 
 struct DecodedImage {
   Tensor pixels;       ///< RGB or RGBA, as u8[height,width,3 or 4].
-  int orientation = 1; ///< As EXIF and TIFF number them.
+  int orientation = 1; ///< As EXIF numbers them.
   bool premultiplied = false;
 };
 
@@ -16,7 +16,6 @@ DecodedImage decodeBmp(std::string_view bytes);
 DecodedImage decodeGif(std::string_view bytes);
 DecodedImage decodeJpeg(std::string_view bytes);
 DecodedImage decodePng(std::string_view bytes);
-DecodedImage decodeTiff(std::string_view bytes);
 DecodedImage decodeWebp(std::string_view bytes);
 
 /// Above the largest phone sensors, and at most 1 GB of RGBA.

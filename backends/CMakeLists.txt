@@ -1,0 +1,2 @@
+add_subdirectory(Interpreter)
+add_subdirectory(CPU)

@@ -1,0 +1,18 @@
+# oneDNN's own CMake package asks for OpenCL's headers, which nothing here needs.
+ingot_import_library(dnnl oneapi/dnnl/dnnl.hpp dnnl)
+
+ingot_library(CPU
+  SOURCES CodeGenerator.cpp Conversions.cpp CpuBackend.cpp CpuKernel.cpp Emitter.cpp Expressions.cpp
+          Jit.cpp LoopGenerator.cpp Math.cpp ObjectCache.cpp Target.cpp
+          Conv/Blocks.cpp Conv/Generator.cpp Conv/OneDnn.cpp Conv/Problem.cpp Conv/Providers.cpp
+          Conv/Tile.cpp Conv/Tiling.cpp Conv/Xsmm.cpp
+  USES Lowering Transforms
+  PRIVATE Dependency::LLVM Dependency::dnnl -l:libgomp.so.1)
+set_source_files_properties(CodeGenerator.cpp PROPERTIES
+  COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  ingot_import_library(xsmm libxsmm.h xsmm xsmmnoblas)
+  target_link_libraries(IngotCPU PRIVATE Dependency::xsmm ${CMAKE_DL_LIBS})
+  set_source_files_properties(Conv/Xsmm.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_HAS_XSMM)
+endif()

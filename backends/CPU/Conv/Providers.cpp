@@ -1,0 +1,98 @@
+#include "CPU/Conv/Providers.h"
+
+#include "IR/Rewrite.h"
+#include "Ops/Conv.h"
+#include "Ops/MatMul.h"
+#include "Transforms/Simplify.h"
+
+#include <glog/logging.h>
+
+#include <map>
+
+namespace ingot::cpu {
+namespace {
+
+/// Keeps a block's share of the result, which every panel passes over, in the cache.
+const int64_t mostPixelsPerBlock = knob("MP", 256);
+
+Offer offerFrom(CpuKernels library, const Layer &layer) {
+  if (!constantOf(layer.weights) || layer.problem.weightsPerImage)
+    return Declined{"its weights are not one constant"};
+  if (layer.problem.kind == ElemKind::F64)
+    return Declined{"it is f64"};
+  return library == CpuKernels::OneDnn ? oneDnnProvider(layer) : xsmmProvider(layer);
+}
+
+/// What a library that was asked for by name has done with the layers.
+class ForcedLibrary {
+public:
+  explicit ForcedLibrary(CpuKernels library) : library_(library) {}
+
+  Offer offer(const Layer &layer) {
+    Offer result = offerFrom(library_, layer);
+    if (const auto *declined = std::get_if<Declined>(&result))
+      declined_[declined->reason].push_back(quote(layer.node.layer));
+    else
+      ++taken_;
+    return result;
+  }
+
+  void report() const {
+    std::string_view name = library_ == CpuKernels::OneDnn ? "onednn" : "xsmm";
+    if (taken_ == 0)
+      fail(ErrorCode::Unsupported, "-cpu-kernels={} can take no layer: {}", name,
+           declined_.empty() ? "there is no convolution or matmul" : declined_.begin()->first);
+    for (const auto &[reason, layers] : declined_)
+      LOG(WARNING) << fmt::format("-cpu-kernels={} leaves {} to generated kernels, because {}", name,
+                                  fmt::join(layers, ", "), reason);
+  }
+
+private:
+  CpuKernels library_;
+  int taken_ = 0;
+  std::map<std::string, std::vector<std::string>> declined_;
+};
+
+} // namespace
+
+Tensor Layer::constantWeights() const {
+  Function function("weights");
+  Builder scratch(function);
+  Value canonical = canonicalWeights(scratch, node, scratch.constant(*constantOf(weights)));
+  scratch.output("weights", scratch.cast(canonical, arithmeticKind(canonical.kind())));
+  return *constantOf(foldConstants(std::move(function)).outputs()[0].value);
+}
+
+Value Layer::run(const Blocks &blocks, const std::variant<Tiling, LibraryPlan> &method,
+                 Value packedWeights) const {
+  return b.graph().apply(PackedConv(node, blocks, method), {x, packedWeights});
+}
+
+Offer generatedProvider(const Layer &layer) {
+  Tiling tiling(layer.problem, layer.target);
+  Builder &b = layer.b;
+  Value weights = b.cast(canonicalWeights(b, layer.node, layer.weights), tiling.weightsKind);
+  return layer.run(Blocks(layer.problem, tiling.format, mostPixelsPerBlock), tiling,
+                   packPanels(b, weights, tiling.sectionChannels, tiling.width(), tiling.format.channelMultiple));
+}
+
+Function chooseProviders(const Function &function, const Target &target, CpuKernels choice) {
+  std::optional<ForcedLibrary> forced;
+  if (choice == CpuKernels::OneDnn || choice == CpuKernels::Xsmm)
+    forced.emplace(choice);
+  Function result = rewrite(function, [&](Rewriter &r, const Node &node) -> Replacement {
+    if (!node.as<Conv>() && !node.as<MatMul>())
+      return keep;
+    Builder b(r.graph());
+    if (node.result().type().size() == 0)
+      return b.constant(Tensor(node.result().type()));
+    Layer layer{node, ConvProblem::of(node), target, b, r.map(node.operands[0]), r.map(node.operands[1])};
+    Offer offer = forced ? forced->offer(layer) : Declined();
+    return std::get<Value>(std::holds_alternative<Value>(offer) ? offer : generatedProvider(layer));
+  });
+  if (forced)
+    forced->report();
+  return result;
+}
+
+} // namespace ingot::cpu

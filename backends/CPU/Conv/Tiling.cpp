@@ -1,0 +1,45 @@
+#include "CPU/Conv/Tiling.h"
+
+#include "Support/Arithmetic.h"
+
+#include <algorithm>
+
+namespace ingot::cpu {
+namespace {
+
+/// Each row of a tile needs a general register for its address.
+constexpr int mostAddresses = 8;
+
+/// A vector that spans groups picks its inputs with shuffles, which are unrolled over the group.
+constexpr int64_t mostWordsShuffled = 16;
+
+} // namespace
+
+Tiling::Tiling(const ConvProblem &problem, const Target &target)
+    : format{problem.sumKind()}, weightsKind(problem.kind),
+      lanes(static_cast<int>(target.vectorBytes / byteSize(problem.sumKind()))) {
+  if (problem.isInteger()) {
+    bool isBytes = target.channelsPerWord == 4;
+    format = {isBytes ? ElemKind::U8 : ElemKind::I16, target.channelsPerWord};
+    weightsKind = isBytes || knob("W8", 0) ? ElemKind::I8 : ElemKind::I16;
+  }
+  wordsPerGroup = ceilDiv(problem.inputsPerGroup, format.channelMultiple);
+
+  bool spansGroups = problem.groups > 1 && problem.outputsPerGroup < lanes &&
+                     lanes % problem.outputsPerGroup == 0 && wordsPerGroup <= mostWordsShuffled;
+  groupsPerPanel = spansGroups ? static_cast<int>(lanes / problem.outputsPerGroup) : 1;
+  if (problem.groups % groupsPerPanel != 0)
+    format.overreadBytes = groupsPerPanel * wordsPerGroup * byteSize(problem.sumKind());
+
+  // Beside the sums, a tile holds one step of weights, an input and a product.
+  vectors = static_cast<int>(
+      std::min<int64_t>(knob("NV", target.vectorRegisters / 8), ceilDiv(problem.outputsPerGroup, lanes)));
+  mostRows = std::min<int>(knob("MR", mostAddresses), (target.vectorRegisters - vectors - knob("SP", 2)) / vectors);
+
+  sectionChannels = spansGroups ? problem.outputChannels() : problem.outputsPerGroup;
+  panelsPerSection = ceilDiv(sectionChannels, width());
+  panels = problem.outputChannels() / sectionChannels * panelsPerSection;
+  panelBytes = problem.taps() * wordsPerGroup * bytesPerStep();
+}
+
+} // namespace ingot::cpu

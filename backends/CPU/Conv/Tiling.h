@@ -1,0 +1,34 @@
+#pragma once
+
+#include "CPU/Conv/Blocks.h"
+
+namespace ingot::cpu {
+
+/// How Ingot's own kernel cuts up a convolution. A register tile sums a few pixels by one panel of
+/// output channels. It advances a word at a time: one float, or the integers that fill 32 bits.
+struct Tiling {
+  Tiling(const ConvProblem &problem, const Target &target);
+
+  BlockFormat format;
+  ElemKind weightsKind;
+  int64_t wordsPerGroup;
+
+  int lanes;
+  int vectors;
+  int mostRows;
+
+  /// A panel lies within one group, unless groups are so narrow that several share its vector.
+  int groupsPerPanel;
+  /// The output channels are cut into sections, each padded to whole panels: the groups, or one
+  /// section if panels span groups.
+  int64_t sectionChannels;
+  int64_t panelsPerSection;
+  int64_t panels;
+  int64_t panelBytes;
+
+  int width() const { return lanes * vectors; }
+  /// Of packed weights for one word.
+  int64_t bytesPerStep() const { return width() * format.channelMultiple * byteSize(weightsKind); }
+};
+
+} // namespace ingot::cpu

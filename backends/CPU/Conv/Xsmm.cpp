@@ -1,0 +1,136 @@
+// The one file that knows libxsmm's API.
+#include "CPU/Conv/Providers.h"
+
+#if defined(INGOT_HAS_XSMM)
+
+#include "Support/Arithmetic.h"
+
+#include <libxsmm.h>
+
+#include <map>
+
+namespace ingot::cpu {
+namespace {
+
+constexpr int64_t mostPixelsPerBlock = 128;
+constexpr int64_t mostChunkChannels = 64;
+constexpr int64_t bytesPerWord = 4;
+
+/// The signature of a batch-reduce GEMM, whatever its element kinds.
+using BatchReduce = void (*)(const void *a, const void *b, void *c, const unsigned long long *count,
+                             const unsigned long long *aOffsets, const unsigned long long *bOffsets,
+                             ...);
+
+/// For each line of pixels, a batch-reduce GEMM sums over the window's taps. libxsmm is
+/// column-major, so its A is the weights and its B the pixels.
+class XsmmRoutine final : public LibraryRoutine {
+public:
+  XsmmRoutine(const ConvProblem &problem, const Blocks &blocks, int64_t chunkChannels)
+      : problem_(problem), blocks_(blocks), chunkChannels_(chunkChannels),
+        groupBytes_(blocks.channelsPerGroup * byteSize(blocks.kind)) {
+    forEachIndex(problem.size, [&](const Index &tap) {
+      int64_t offset = 0;
+      for (size_t axis = 0; axis < tap.size(); ++axis)
+        offset += tap[axis] * problem.window.dilations[axis] * blocks.byteStrides[axis];
+      weightOffsets_.push_back(inputOffsets_.size() * groupBytes_ * chunkChannels);
+      inputOffsets_.push_back(offset);
+    });
+    for (int64_t rows : {blocks.rowsPerBlock, blocks.rowsInLastBlock})
+      byRows_[rows] = prepare(rows);
+  }
+
+  std::string_view provider() const override { return "xsmm"; }
+  bool hasCode() const { return byRows_.begin()->second.gemm && byRows_.rbegin()->second.gemm; }
+
+  void sum(const std::byte *block, const std::byte *weights, std::byte *sums, std::byte *,
+           int64_t rows, int64_t chunk) const override {
+    const Lines &lines = byRows_.at(rows);
+    unsigned long long taps = inputOffsets_.size();
+    block += chunk * chunkChannels_ / problem_.outputsPerGroup * groupBytes_;
+    weights += chunk * problem_.taps() * groupBytes_ * chunkChannels_;
+    for (int64_t start : lines.starts) {
+      lines.gemm(weights, block + start, sums, &taps, weightOffsets_.data(), inputOffsets_.data());
+      sums += lines.length * chunkChannels_ * bytesPerWord;
+    }
+  }
+
+private:
+  struct Lines {
+    BatchReduce gemm;
+    int64_t length;
+    Index starts;
+  };
+
+  Lines prepare(int64_t rows) const {
+    Shape outer = problem_.output;
+    outer[0] = rows;
+    Lines lines{.length = outer.back()};
+    outer.pop_back();
+    Index pixelStrides = blocks_.byteStrides;
+    for (size_t axis = 0; axis < pixelStrides.size(); ++axis)
+      pixelStrides[axis] *= blocks_.strides[axis];
+    forEachIndex(outer, [&](const Index &line) { lines.starts.push_back(dot(line, pixelStrides)); });
+
+    auto m = static_cast<libxsmm_blasint>(chunkChannels_);
+    auto n = static_cast<libxsmm_blasint>(lines.length);
+    auto k = static_cast<libxsmm_blasint>(blocks_.channelsPerGroup);
+    auto ldb = static_cast<libxsmm_blasint>(pixelStrides.back() / byteSize(blocks_.kind));
+    const int noPrefetch = LIBXSMM_GEMM_PREFETCH_NONE;
+    auto dispatch = [&](auto dispatcher, auto one, int flags) {
+      decltype(one) zero = 0;
+      return reinterpret_cast<BatchReduce>(
+          dispatcher(m, n, k, &m, &ldb, &m, &one, &zero, &flags, &noPrefetch));
+    };
+    lines.gemm = problem_.isInteger()
+                     ? dispatch(libxsmm_subimmdispatch_reducebatch_offs, 1, LIBXSMM_GEMM_FLAG_VNNI_A)
+                     : dispatch(libxsmm_smmdispatch_reducebatch_offs, 1.0F, LIBXSMM_GEMM_FLAG_NONE);
+    return lines;
+  }
+
+  ConvProblem problem_;
+  Blocks blocks_;
+  int64_t chunkChannels_;
+  int64_t groupBytes_;
+  std::vector<unsigned long long> weightOffsets_, inputOffsets_;
+  std::map<int64_t, Lines> byRows_;
+};
+
+int64_t chooseChunkChannels(int64_t outputsPerGroup) {
+  int64_t channels = std::min(outputsPerGroup, mostChunkChannels);
+  while (outputsPerGroup % channels != 0)
+    --channels;
+  return channels >= 16 ? channels : outputsPerGroup;
+}
+
+} // namespace
+
+Offer xsmmProvider(const Layer &layer) {
+  const ConvProblem &problem = layer.problem;
+  libxsmm_init();
+  if (problem.isInteger() && libxsmm_get_target_archid() < LIBXSMM_X86_AVX512_CLX)
+    return Declined{"libxsmm's int8 is exact only with AVX-512 VNNI"};
+
+  ElemKind kind = arithmeticKind(problem.kind);
+  int64_t word = bytesPerWord / byteSize(kind);
+  Blocks blocks(problem, {.kind = kind, .channelMultiple = word}, mostPixelsPerBlock);
+  int64_t chunkChannels = chooseChunkChannels(problem.outputsPerGroup);
+  auto routine = std::make_shared<XsmmRoutine>(problem, blocks, chunkChannels);
+  if (!routine->hasCode())
+    return Declined{"libxsmm has no code for this shape on this processor"};
+
+  Builder &b = layer.b;
+  Value weights = canonicalWeights(b, layer.node, layer.weights);
+  weights = b.cast(weights, arithmeticKind(weights.kind()));
+  return layer.run(blocks, LibraryPlan{routine, chunkChannels},
+                   packPanels(b, weights, problem.outputsPerGroup, chunkChannels, word));
+}
+
+} // namespace ingot::cpu
+
+#else
+
+ingot::cpu::Offer ingot::cpu::xsmmProvider(const Layer &) {
+  return Declined{"libxsmm exists only for x86-64"};
+}
+
+#endif

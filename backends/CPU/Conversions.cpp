@@ -1,0 +1,106 @@
+#include "CPU/Conversions.h"
+
+#include "Tensor/Kinds.h"
+
+#include <cmath>
+
+namespace ingot::cpu {
+namespace {
+
+using enum ElemKind;
+
+// The f16 and bf16 conversions mirror Tensor/Half.h.
+constexpr double exponentShift = (127 - 15) << 23;
+
+Vec widenF16(Vec stored) {
+  Emitter &k = *stored.emitter;
+  if (k.target().convertsF16)
+    return k.cast(k.bitcast(stored, F16), F32);
+  Vec bits = k.cast(stored, I32);
+  auto word = [&](double number) { return k.constantLike(bits, number); };
+  Vec magnitude = bits & word(0x7fff);
+  Vec denormal = k.bitcast(k.cast(magnitude, F32) * k.constant(F32, bits.lanes, 0x1p-24), I32);
+  Vec normal = (magnitude << 13) + word(exponentShift);
+  Vec special = (magnitude << 13) | word(0x7f800000);
+  Vec large = k.select(magnitude < word(0x7c00), normal, special);
+  Vec widened = k.select(magnitude < word(0x400), denormal, large);
+  return k.bitcast(widened | ((bits & word(0x8000)) << 16), F32);
+}
+
+Vec narrowToF16(Vec value) {
+  Emitter &k = *value.emitter;
+  if (k.target().convertsF16)
+    return k.bitcast(k.cast(value, F16), U16);
+  Vec bits = k.bitcast(value, I32);
+  auto word = [&](double number) { return k.constantLike(bits, number); };
+  Vec magnitude = bits & word(0x7fffffff);
+  Vec size = k.bitcast(magnitude, F32);
+  Vec half = k.constantLike(value, 0.5);
+  Vec denormal = k.bitcast(size + half, I32) - k.bitcast(half, I32);
+  Vec normal = (magnitude + word(0xfff - exponentShift) + ((magnitude >> 13) & word(1))) >> 13;
+  Vec special = k.select(k.isNaN(value), word(0x7e00), word(0x7c00));
+  Vec large = k.select(size < k.constantLike(value, 0x1p16), normal, special);
+  Vec narrowed = k.select(size < k.constantLike(value, 0x1p-14), denormal, large);
+  return k.cast(narrowed | ((bits >> 16) & word(0x8000)), U16);
+}
+
+Vec narrowToBF16(Vec value) {
+  Emitter &k = *value.emitter;
+  Vec bits = k.bitcast(value, U32);
+  auto word = [&](double number) { return k.constantLike(bits, number); };
+  Vec rounded = (bits + word(0x7fff) + ((bits >> 16) & word(1))) >> 16;
+  return k.cast(k.select(k.isNaN(value), word(0x7fc0), rounded), U16);
+}
+
+Vec saturate(Vec value, ElemKind kind) {
+  Emitter &k = *value.emitter;
+  bool isSigned = isSignedInteger(kind);
+  if (byteSize(kind) > 2)
+    return k.intrinsic(isSigned ? "llvm.fptosi.sat" : "llvm.fptoui.sat", kind, value.lanes, {value});
+  double span = std::ldexp(1, static_cast<int>(8 * byteSize(kind)));
+  double lowest = isSigned ? -span / 2 : 0;
+  Vec low = k.constantLike(value, lowest);
+  Vec high = k.constantLike(value, lowest + span - 1);
+  if (isSigned) // Otherwise the clamp makes 0 of NaN.
+    value = k.select(k.isNaN(value), k.constantLike(value, 0), value);
+  value = k.select(low < value, value, low);
+  value = k.select(value < high, value, high);
+  return k.cast(k.cast(value, I32), kind);
+}
+
+Vec isNonzero(Vec value) {
+  Emitter &k = *value.emitter;
+  Vec zero = k.constantLike(value, 0);
+  Vec differs = (value < zero) | (zero < value);
+  return k.cast(isFloat(value.kind) ? differs | k.isNaN(value) : differs, U8);
+}
+
+} // namespace
+
+ElemKind registerKind(ElemKind kind) { return kind == Bool ? U8 : arithmeticKind(kind); }
+
+ElemKind memoryKind(ElemKind kind) {
+  return isHalf(kind) ? U16 : registerKind(kind);
+}
+
+Vec fromMemory(Vec stored, ElemKind kind) {
+  Emitter &k = *stored.emitter;
+  if (kind == BF16)
+    return k.bitcast(k.cast(stored, U32) << 16, F32);
+  return kind == F16 ? widenF16(stored) : stored;
+}
+
+Vec toMemory(Vec value, ElemKind kind) {
+  return kind == F16 ? narrowToF16(value) : kind == BF16 ? narrowToBF16(value) : value;
+}
+
+Vec convertValue(Vec value, ElemKind kind) {
+  Emitter &k = *value.emitter;
+  if (isHalf(kind))
+    return fromMemory(toMemory(k.cast(value, F32), kind), kind);
+  if (kind == Bool)
+    return isNonzero(value);
+  return isFloat(value.kind) && isInteger(kind) ? saturate(value, kind) : k.cast(value, kind);
+}
+
+} // namespace ingot::cpu

@@ -1,0 +1,76 @@
+#include "CPU/CpuKernel.h"
+
+#include "Support/Memory.h"
+#include "Support/ThreadPool.h"
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace ingot::cpu {
+namespace {
+
+/// Makes this thread round to nearest and treat denormals as zero, for as long as it lives.
+/// Denormals cost some cores sixty times the time.
+class KernelFloatMode {
+public:
+  KernelFloatMode() : saved_(read()) { write(kernelMode); }
+  KernelFloatMode(const KernelFloatMode &) = delete;
+  KernelFloatMode &operator=(const KernelFloatMode &) = delete;
+  ~KernelFloatMode() { write(saved_); }
+
+private:
+#if defined(__x86_64__)
+  static constexpr uint64_t denormalsAreZero = 0x40;
+  static constexpr uint64_t kernelMode = _MM_MASK_MASK | _MM_FLUSH_ZERO_ON | denormalsAreZero;
+  static uint64_t read() { return _mm_getcsr(); }
+  static void write(uint64_t mode) { _mm_setcsr(mode); }
+#elif defined(__aarch64__)
+  static constexpr uint64_t kernelMode = 1 << 24; // FPCR.FZ
+  static uint64_t read() {
+    uint64_t mode = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+  static void write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+  static constexpr uint64_t kernelMode = 0;
+  static uint64_t read() { return 0; }
+  static void write(uint64_t) {}
+#endif
+
+  uint64_t saved_;
+};
+
+std::byte *threadScratch(int64_t bytes) {
+  thread_local std::shared_ptr<std::byte> memory;
+  thread_local int64_t capacity = 0;
+  if (bytes > capacity) {
+    memory = allocateZeroed(bytes);
+    capacity = bytes;
+  }
+  return memory.get();
+}
+
+void callRoutine(const LibraryRoutine *routine, const std::byte *block, const std::byte *weights,
+                 std::byte *sums, std::byte *scratch, int64_t rows, int64_t chunk) noexcept {
+  routine->sum(block, weights, sums, scratch, rows, chunk);
+}
+
+} // namespace
+
+void CpuKernel::run(std::span<void *const> arguments, ThreadPool &pool) const {
+  std::vector<void *> extended;
+  if (launch_.routine) {
+    extended.assign(arguments.begin(), arguments.end());
+    extended.push_back(reinterpret_cast<void *>(callRoutine));
+    extended.push_back(const_cast<LibraryRoutine *>(launch_.routine.get()));
+    arguments = extended;
+  }
+  pool.parallelFor(launch_.tasks, [&](Task task) {
+    KernelFloatMode mode;
+    entry_(arguments.data(), threadScratch(launch_.scratchBytes), task.index, task.previous);
+  });
+}
+
+} // namespace ingot::cpu

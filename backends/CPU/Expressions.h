@@ -1,0 +1,32 @@
+// Emits the expressions of the loop IR, for several neighbouring positions at once.
+#pragma once
+
+#include "CPU/Emitter.h"
+#include "Lowering/LoopNest.h"
+
+namespace ingot::cpu {
+
+/// `lanes` positions of a loop nest that start at `coordinates` and follow `axis`.
+struct Positions {
+  std::vector<Int> coordinates;
+  size_t axis;
+  int lanes;
+
+  Int at(const Affine &affine, int lane = 0) const;
+};
+
+/// The coordinates of element `flat` of a row-major array.
+std::vector<Int> unflatten(Int flat, std::span<const int64_t> extents);
+
+Vec evaluate(Emitter &k, const Expression &expression, const Positions &positions,
+             std::optional<Vec> accumulator = std::nullopt);
+
+/// Evaluates the nest's result and stores it, at element `offset` and those after it.
+void storeResult(Emitter &k, const LoopNest &nest, const Positions &positions, Int offset,
+                 std::optional<Vec> accumulator);
+
+/// Covers `count` elements with vectors of `width`, and one shorter at the end. `body` gets the
+/// first element and the number of lanes.
+void forEachVector(Emitter &k, int64_t count, int width, FunctionRef<void(Int, int)> body);
+
+} // namespace ingot::cpu

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "CPU/CpuKernel.h"
+
+#include <map>
+
+namespace ingot::cpu {
+
+struct LoadedCode {
+  std::map<std::string, EntryPoint> entryPoints;
+  /// Keeps them in memory.
+  std::shared_ptr<const void> owner;
+};
+
+/// Links object files, each under the one symbol that it defines, into this process.
+LoadedCode loadObjects(const std::map<std::string, std::string> &objects);
+
+} // namespace ingot::cpu

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "ingot/Compilation.h"
+
+namespace ingot::cpu {
+
+/// The instruction set that kernels are generated for.
+struct Target {
+  /// The instruction that multiplies the integers in each 32-bit word and adds them up.
+  enum class DotInstruction : uint8_t { None, Pmaddwd, Vpdpbusd };
+
+  /// Such as "AVX2" or "AVX-512 VNNI".
+  std::string name;
+  /// For LLVM.
+  std::string processor;
+  std::string features;
+
+  int vectorBytes = 16;
+  int vectorRegisters = 16;
+  /// Integer channels in a word: 4 as bytes, or 2 widened to 16 bits. Both ways are exact.
+  int channelsPerWord = 2;
+  /// With None, the same arithmetic is written out in plain IR.
+  DotInstruction dot = DotInstruction::None;
+  bool convertsF16 = false;
+  bool roundsToEven = false;
+};
+
+/// What `config` asks for, whether or not this machine can run it.
+Target describeTarget(const CpuConfig &config);
+
+/// The same, but it throws if this machine lacks one of the features.
+Target runnableTarget(const CpuConfig &config);
+
+} // namespace ingot::cpu

@@ -1,0 +1,1 @@
+ingot_library(Interpreter SOURCES Interpreter.cpp USES Lowering)

@@ -1,0 +1,1 @@
+ingot_program(embed-host-manager SOURCES EmbedHostManager.cpp USES Compiler)

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "ingot/Graph.h"
+#include "ingot/Tensor.h"
+
+namespace ingot {
+
+/// How a convolution or a pool slides: one entry for each spatial axis, or none for the default.
+struct Window {
+  Shape strides;    ///< Default 1.
+  Shape padsBefore; ///< Default 0.
+  Shape padsAfter;  ///< Default: as `padsBefore`.
+  Shape dilations;  ///< Default 1.
+};
+
+/// Appends nodes to a Function. Each method checks its operands and throws an Error if they do not
+/// fit. Elementwise operands have one element kind and broadcast as in NumPy. A negative axis
+/// counts from the last.
+class Builder {
+public:
+  explicit Builder(Function &function) : graph_(function.graph()) {}
+  explicit Builder(Graph &graph) : graph_(graph) {}
+
+  Value input(const std::string &name, const Type &type);
+  void output(const std::string &name, Value value);
+  /// Shares the tensor's elements, which must never change afterwards.
+  Value constant(Tensor tensor);
+  Value scalar(ElemKind kind, double number);
+
+  /// Names `value`, which is how a profile finds it. The nodes added since the last name become
+  /// the layer of that name, in errors, timings and PrecisionConfig.
+  Value name(const std::string &name, Value value);
+
+  Value add(Value a, Value b);
+  Value sub(Value a, Value b);
+  Value mul(Value a, Value b);
+  Value div(Value a, Value b);
+  Value max(Value a, Value b);
+  Value min(Value a, Value b);
+  Value neg(Value x);
+  Value abs(Value x);
+  Value sqrt(Value x);
+  Value exp(Value x);
+  /// To the nearest integer, and ties to even.
+  Value round(Value x);
+  Value relu(Value x);
+  Value cast(Value x, ElemKind kind);
+
+  Value reshape(Value x, Shape shape);
+  /// Axis i of the result is axis `permutation[i]` of `x`.
+  Value transpose(Value x, Shape permutation);
+  Value pad(Value x, Shape before, Shape after, double fill = 0);
+
+  Value reduceSum(Value x, Shape axes, bool keepAxes = false);
+  Value reduceMax(Value x, Shape axes, bool keepAxes = false);
+  Value reduceMin(Value x, Shape axes, bool keepAxes = false);
+  Value mean(Value x, Shape axes, bool keepAxes = false);
+  Value softmax(Value x, int64_t axis = -1);
+
+  /// `x` is [batch, spatial..., channels]; `weights` is [outputs, spatial..., channels / groups].
+  Value conv(Value x, Value weights, Window window = {}, int64_t groups = 1);
+  /// `x` is [batch, spatial..., channels]; `size` has one entry for each spatial axis.
+  Value maxPool(Value x, Shape size, Window window = {});
+  /// `a` is [..., M, K]; `b` is [K, N], or [..., K, N] with the same leading axes.
+  Value matmul(Value a, Value b);
+  /// With stored statistics. The four vectors lie along `axis`.
+  Value batchNorm(Value x, Value scale, Value bias, Value mean, Value variance,
+                  double epsilon = 1e-5, int64_t axis = -1);
+
+  /// saturate(round(x / scale) + zeroPoint), in the kind of `zeroPoint`.
+  Value quantize(Value x, Value scale, Value zeroPoint);
+  /// (x - zeroPoint) * scale, in the kind of `scale`.
+  Value dequantize(Value x, Value scale, Value zeroPoint);
+
+  // For Ingot's own use.
+  Graph &graph() { return graph_; }
+
+private:
+  Graph &graph_;
+};
+
+// These append to the Function that holds their operands.
+Value operator+(Value a, Value b);
+Value operator-(Value a, Value b);
+Value operator*(Value a, Value b);
+Value operator/(Value a, Value b);
+
+} // namespace ingot

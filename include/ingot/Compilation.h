@@ -1,0 +1,63 @@
+#pragma once
+
+#include "ingot/Type.h"
+
+#include <iosfwd>
+#include <memory>
+
+namespace ingot {
+
+/// The ranges that a model's tensors took on sample data.
+class Profile;
+
+/// Reads a file that `-dump-profile` wrote.
+std::shared_ptr<const Profile> loadProfile(const std::string &path);
+
+/// No setting changes the types of a network's inputs and outputs.
+struct PrecisionConfig {
+  /// F32, F16 or BF16: how what is f32, and is not quantized, is stored.
+  ElemKind floatKind = ElemKind::F32;
+  /// If set, convolutions, matmuls and pools run in int8, with per-channel weights.
+  std::shared_ptr<const Profile> profile;
+  /// Operator kinds and layer names that stay as they are.
+  std::vector<std::string> keepOriginalPrecision;
+  /// Operator kinds and layer names that are not quantized, and still follow `floatKind`.
+  std::vector<std::string> keepFloatingPoint;
+};
+
+/// Whose convolution and matmul kernels the CPU backend uses.
+enum class CpuKernels : uint8_t { Auto, Generated, OneDnn, Xsmm };
+
+struct CpuConfig {
+  /// An LLVM processor name, such as "x86-64-v3". Empty: the features of this machine.
+  std::string mcpu;
+  /// Features to add or remove, such as "-avx512f".
+  std::string mattr;
+  CpuKernels kernels = CpuKernels::Auto;
+  /// A folder that keeps compiled kernels from run to run. Empty: none.
+  std::string cacheDir;
+};
+
+/// Where to write each stage, for those that are wanted.
+struct DumpConfig {
+  std::ostream *graph = nullptr;
+  std::ostream *program = nullptr;
+  std::ostream *llvmIr = nullptr;
+  std::ostream *assembly = nullptr;
+  /// The file for the final graph as DOT.
+  std::string dotFile;
+};
+
+struct CompilationContext {
+  PrecisionConfig precisionConfig;
+  /// Copies the network to every device that has room for it.
+  bool saturateHost = false;
+  /// The runs of the network that one device takes at once.
+  unsigned replicationCount = 1;
+  /// Writes each function's final graph to final_graph_<name>.dot in the current folder.
+  bool dumpFinalGraph = false;
+  CpuConfig cpu;
+  DumpConfig dump;
+};
+
+} // namespace ingot

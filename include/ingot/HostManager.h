@@ -1,0 +1,94 @@
+#pragma once
+
+#include "ingot/Compilation.h"
+#include "ingot/Error.h"
+#include "ingot/Tensor.h"
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <optional>
+
+namespace ingot {
+
+class Module;
+
+struct HostConfig {
+  /// Requests that run at once, over all devices.
+  size_t maxActiveRequests = 48;
+  /// Requests that may wait. One more is refused.
+  size_t maxQueueSize = 100;
+  /// The most threads that run requests and callbacks. 0: as many as are needed.
+  size_t executorThreads = 0;
+};
+
+struct DeviceConfig {
+  /// "CPU" or "Interpreter".
+  std::string backendName = "CPU";
+  unsigned deviceID = 0;
+  /// In bytes, for weights and temporary buffers. 0: all that there is.
+  uint64_t deviceMemory = 0;
+};
+
+struct KernelTime {
+  std::string layer;
+  /// The operators that the kernel runs, such as "Conv+Add+Max".
+  std::string operators;
+  /// Whose code it is, such as "generated" or "onednn".
+  std::string provider;
+  int64_t operations = 0;
+  std::chrono::steady_clock::time_point start;
+  std::chrono::nanoseconds duration{};
+};
+
+/// The tensors of one request, by name.
+struct ExecutionContext {
+  std::map<std::string, Tensor> inputs;
+  /// A tensor that is already here is written in place. The others are allocated.
+  std::map<std::string, Tensor> outputs;
+
+  bool recordKernelTimes = false;
+  std::vector<KernelTime> kernelTimes;
+  /// Set by the run: the device's position in the HostManager's list.
+  size_t device = 0;
+};
+
+using RunId = uint64_t;
+using ResultCallback =
+    std::function<void(RunId, std::optional<Error>, std::unique_ptr<ExecutionContext>)>;
+
+/// Holds compiled networks on devices, and schedules requests for them. Any thread may call any
+/// method at any time.
+class HostManager {
+public:
+  explicit HostManager(const std::vector<DeviceConfig> &devices = {DeviceConfig()},
+                       const HostConfig &config = {});
+  HostManager(const HostManager &) = delete;
+  HostManager &operator=(const HostManager &) = delete;
+  /// Finishes the requests that were accepted. It must not run in one of their callbacks.
+  ~HostManager();
+
+  /// Compiles each function of `module` into a network of that name. Either all of them are added,
+  /// or it throws and none is. Move the module in, so that its weights can be freed on the way.
+  void addNetwork(Module module, const CompilationContext &context = {});
+  bool networkAdded(const std::string &name) const;
+  /// Frees the name at once, and waits for the network's accepted requests to finish, unless it is
+  /// called from a callback.
+  void removeNetwork(const std::string &name);
+  /// Removes every network.
+  void clearHost();
+
+  /// Queues a request. The lowest priority number runs first, and ties in order of arrival.
+  /// `callback` is called exactly once: on an executor thread or, if the request is refused, on
+  /// this thread before the call returns. It may submit further requests with `runNetwork`.
+  RunId runNetwork(const std::string &name, std::unique_ptr<ExecutionContext> context,
+                   ResultCallback callback, int64_t priority = 0);
+  /// Waits in the same queue, then runs the request on this thread. Throws its error.
+  void runNetworkBlocking(const std::string &name, ExecutionContext &context, int64_t priority = 0);
+
+private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+} // namespace ingot

@@ -1,0 +1,49 @@
+// The one method of HostManager that needs the compiler.
+#include "Compiler/Compile.h"
+#include "Runtime/HostState.h"
+#include "Tensor/TensorPool.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+/// Networks with the same weights, packed the same way, share them, whatever Module they came in.
+std::shared_ptr<const Artifact> shareConstants(Artifact artifact) {
+  static TensorPool pool;
+  for (Tensor &constant : artifact.constants)
+    constant = pool.intern(std::move(constant));
+  return std::make_shared<const Artifact>(std::move(artifact));
+}
+
+Network compileAndPlace(Function function, const Devices &devices,
+                        const CompilationContext &context) {
+  std::string name = function.name();
+  return placeNetwork(name, devices, context, [&](const std::string &backend) {
+    // With one backend there is one compilation, which may consume the function.
+    bool isOnlyBackend = std::ranges::all_of(
+        devices, [&](const auto &device) { return device->config().backendName == backend; });
+    return shareConstants(compile(isOnlyBackend ? std::move(function) : Function(function),
+                                  *makeBackend(backend, context), context));
+  });
+}
+
+} // namespace
+
+void HostManager::addNetwork(Module module, const CompilationContext &context) {
+  std::vector<std::string> names;
+  for (const Function &function : module.functions())
+    names.push_back(function.name());
+  if (names.empty())
+    fail(ErrorCode::InvalidArgument, "the module has no function");
+  state_->scheduler.add(names, [&] {
+    std::vector<Network> networks;
+    for (Function &function : module.functions())
+      networks.push_back(withContext("network " + quote(function.name()), [&] {
+        return compileAndPlace(std::move(function), state_->devices, context);
+      }));
+    return networks;
+  });
+}
+
+} // namespace ingot

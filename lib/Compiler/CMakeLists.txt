@@ -1,0 +1,3 @@
+ingot_library(Compiler
+  SOURCES AddNetwork.cpp Calibrator.cpp Compile.cpp
+  USES Transforms Lowering Interpreter CPU)

@@ -1,0 +1,21 @@
+#include "Compiler/Calibrator.h"
+
+namespace ingot {
+
+Calibrator::Calibrator(Function function, Observed observed, const DeviceConfig &device,
+                       const CompilationContext &context)
+    : host_({device}), name_(function.name()) {
+  CompilationContext plain{.cpu = context.cpu};
+  plain.cpu.kernels = CpuKernels::Generated; // The same profile whichever kernels will use it.
+  Module module;
+  module.addFunction(instrumentForProfile(std::move(function), observed));
+  host_.addNetwork(std::move(module), plain);
+}
+
+void Calibrator::observe(std::map<std::string, Tensor> inputs, Profile &profile) {
+  request_.inputs = std::move(inputs);
+  host_.runNetworkBlocking(name_, request_);
+  profile.observe(request_.outputs);
+}
+
+} // namespace ingot

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "Lowering/Backend.h"
+
+namespace ingot {
+
+/// The whole pipeline.
+Artifact compile(Function function, const Backend &backend, const CompilationContext &context);
+
+/// The steps that no backend influences. The result has only primitives.
+Function prepare(Function function, const PrecisionConfig &precision);
+
+/// The memory that the most demanding node needs for its operands and results, as they are now.
+int64_t estimateTemporaryBytes(const Function &function);
+
+std::unique_ptr<Backend> makeBackend(const std::string &name, const CompilationContext &context);
+
+} // namespace ingot

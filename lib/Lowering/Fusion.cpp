@@ -1,0 +1,162 @@
+#include "Lowering/Fusion.h"
+
+#include "Ops/Movement.h"
+#include "Ops/Reduce.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+/// Bounds the time that one kernel takes to compile.
+constexpr size_t mostMembers = 64;
+
+bool isAnchor(const Node &node) {
+  return needsKernel(node) && !node.as<Elementwise>() && !node.as<Movement>();
+}
+
+/// Whether `user` can compute `operand` in its own loop, once for each element.
+bool canInline(const Node &user, Value operand) {
+  if (user.as<Elementwise>())
+    return operand.shape() == user.result().shape();
+  return user.as<Movement>() || user.as<Reduce>();
+}
+
+/// Positive for a cast that widens, and negative for one that narrows.
+int64_t bytesGained(const Node &node) {
+  return hasOpcode(node, Opcode::Cast)
+             ? byteSize(node.result().kind()) - byteSize(node.operands[0].kind())
+             : 0;
+}
+
+/// For each node, whether its result must reach memory whatever the groups are.
+std::vector<bool> findStored(const Graph &graph) {
+  std::vector<bool> stored(graph.size());
+  for (const NamedValue &output : graph.outputs())
+    stored[output.value.node().id] = true;
+  for (const Node &node : graph.nodes()) {
+    if (node.results.size() > 1)
+      stored[node.id] = true;
+    for (Value operand : node.operands)
+      if (!canInline(node, operand))
+        stored[operand.node().id] = true;
+  }
+  return stored;
+}
+
+/// For each node, the anchor in whose epilogue it belongs: the latest that reaches it through
+/// elementwise nodes. An epilogue ends where values are narrowest, since there it stores least.
+std::vector<const Node *> findOwners(const Graph &graph, std::vector<bool> &stored) {
+  std::vector<const Node *> owners(graph.size());
+  for (const Node &node : graph.nodes()) {
+    const Node *&owner = owners[node.id];
+    if (isAnchor(node))
+      owner = &node;
+    if (!node.as<Elementwise>())
+      continue;
+    for (Value operand : node.operands) {
+      const Node &source = operand.node();
+      const Node *candidate = stored[source.id] ? nullptr : owners[source.id];
+      bool endsEpilogue = bytesGained(node) > 0 && candidate != &source;
+      if (candidate && !endsEpilogue && (!owner || candidate->id > owner->id))
+        owner = candidate;
+    }
+    if (owner && bytesGained(node) < 0)
+      stored[node.id] = true;
+  }
+  return owners;
+}
+
+void findOperands(Group &group) {
+  auto isMember = [&](Value value) {
+    return std::ranges::count(group.members, &value.node(), &Group::Member::node) > 0;
+  };
+  Values readElsewhere;
+  for (const auto &[node, consumer] : group.members) {
+    for (Value operand : node->operands) {
+      if (isMember(operand))
+        continue;
+      if (std::ranges::count(group.operands, operand) == 0)
+        group.operands.push_back(operand);
+      if (consumer || !node->as<Elementwise>() || !canInline(*node, operand))
+        readElsewhere.push_back(operand);
+    }
+  }
+  for (Value operand : group.operands)
+    if (std::ranges::count(readElsewhere, operand) == 0 &&
+        operand.type().bytes() == group.root().result().type().bytes())
+      group.overwritable.push_back(operand);
+}
+
+/// Where a node is computed.
+struct Place {
+  size_t group;
+  const Node *consumer;
+  bool operator==(const Place &) const = default;
+};
+
+} // namespace
+
+size_t Group::argumentFor(Value value) const {
+  return std::ranges::find(operands, value) - operands.begin();
+}
+
+bool needsKernel(const Node &node) {
+  return !node.as<Input>() && !node.as<Constant>() && !node.as<Reshape>();
+}
+
+// From the outputs back: a node joins its users if they all want it in the same place.
+std::vector<Group> fuse(const Graph &graph) {
+  std::vector<bool> stored = findStored(graph);
+  std::vector<const Node *> owners = findOwners(graph, stored);
+  std::vector<std::optional<Place>> wanted(graph.size());
+  std::vector<Group> groups;
+
+  auto canJoin = [&](const Node &node, Place place) {
+    const auto &members = groups[place.group].members;
+    const Node *owner = owners[node.id];
+    bool fitsEpilogue = !owner || (!place.consumer && owner == owners[members.front().node->id]);
+    return !stored[node.id] && fitsEpilogue && members.size() < mostMembers;
+  };
+
+  for (size_t id = graph.size(); id-- > 0;) {
+    const Node &node = graph.node(id);
+    if (!needsKernel(node))
+      continue;
+    bool joins = wanted[id] && canJoin(node, *wanted[id]);
+    Place place = joins ? *wanted[id] : Place{groups.size(), nullptr};
+    Group &group = joins ? groups[place.group] : groups.emplace_back();
+    group.members.push_back({&node, place.consumer});
+    if (isAnchor(node))
+      group.anchor = &node;
+
+    Place forOperands = {place.group, node.as<Elementwise>() ? place.consumer : &node};
+    for (Value operand : node.operands) {
+      size_t source = operand.node().id;
+      if (wanted[source] && *wanted[source] != forOperands)
+        stored[source] = true;
+      wanted[source] = forOperands;
+    }
+  }
+
+  std::ranges::reverse(groups);
+  for (Group &group : groups) {
+    std::ranges::reverse(group.members);
+    findOperands(group);
+  }
+  return groups;
+}
+
+std::vector<Group> oneGroupPerNode(const Graph &graph) {
+  std::vector<Group> groups;
+  for (const Node &node : graph.nodes()) {
+    if (!needsKernel(node))
+      continue;
+    groups.push_back({.members = {{&node, nullptr}}, .anchor = isAnchor(node) ? &node : nullptr});
+    findOperands(groups.back());
+    groups.back().overwritable.clear(); // A reference evaluation may read after it has written.
+  }
+  return groups;
+}
+
+} // namespace ingot

@@ -1,0 +1,1 @@
+ingot_library(Models SOURCES Model.cpp Parameters.cpp ResNet.cpp USES Ops Formats)

@@ -1,0 +1,67 @@
+#include "Models/Parameters.h"
+
+#include "Formats/Safetensors.h"
+#include "Support/Hash.h"
+#include "Support/Random.h"
+#include "Tensor/Elements.h"
+
+namespace ingot {
+
+Parameters::Parameters(std::string path) : path_(std::move(path)) {
+  if (path_.empty())
+    return;
+  // PyTorch's data-parallel wrapper puts this before every name.
+  constexpr std::string_view wrapper = "module.";
+  for (auto &[name, tensor] : readSafetensors(path_))
+    if (!name.ends_with(".num_batches_tracked"))
+      stored_.emplace(name.substr(name.starts_with(wrapper) ? wrapper.size() : 0), tensor);
+}
+
+Tensor Parameters::get(const std::string &name, const Shape &shape, Range seeded) {
+  std::lock_guard lock(mutex_);
+  if (auto given = given_.find(name); given != given_.end())
+    return given->second;
+  if (path_.empty()) {
+    Tensor tensor({ElemKind::F32, shape});
+    Random random(digestOf(name).low);
+    for (float &element : tensor.elements<float>())
+      element = random.uniform(seeded.low, seeded.high);
+    return given_[name] = tensor;
+  }
+  auto found = stored_.find(name);
+  if (found == stored_.end())
+    fail(ErrorCode::InvalidFile, "{}: has no tensor {}; are these another network's weights?", path_,
+         quote(name));
+  const Tensor &tensor = found->second;
+  if (tensor.shape() != shape || !isFloat(tensor.kind()))
+    fail(ErrorCode::InvalidFile, "{}: the tensor {} is {}, and the network needs {}", path_,
+         quote(name), tensor.type(), Type(ElemKind::F32, shape));
+  return given_[name] = convertTo(ElemKind::F32, tensor);
+}
+
+std::optional<int64_t> Parameters::storedRows(const std::string &name) const {
+  auto found = stored_.find(name);
+  if (found == stored_.end() || found->second.shape().empty() || found->second.size() == 0)
+    return std::nullopt;
+  return found->second.shape()[0];
+}
+
+void Parameters::requireAllUsed(std::string_view optionalPrefix) const {
+  std::lock_guard lock(mutex_);
+  for (const auto &[name, tensor] : stored_)
+    if (!given_.contains(name) && !name.starts_with(optionalPrefix))
+      fail(ErrorCode::InvalidFile,
+           "{}: the network has no use for the tensor {}; are these another network's weights?",
+           path_, quote(name));
+}
+
+std::string Parameters::fingerprint() const {
+  if (path_.empty())
+    return "seeded";
+  std::string digests;
+  for (const auto &[name, tensor] : stored_)
+    digests += digestOf(bytesOf(tensor)).hex();
+  return digestOf(digests).hex();
+}
+
+} // namespace ingot

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "ingot/Tensor.h"
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+namespace ingot {
+
+/// A built-in network's weights, by torchvision's names: from a file, or seeded. Asking again gives
+/// the same Tensor, so every function built from one Parameters shares them. Thread-safe.
+class Parameters {
+public:
+  struct Range {
+    float low, high;
+  };
+
+  /// An empty `path` gives seeded weights.
+  explicit Parameters(std::string path);
+
+  /// As f32. Seeded elements are uniform in `seeded`, and depend only on the name.
+  Tensor get(const std::string &name, const Shape &shape, Range seeded);
+
+  /// The first dimension of a tensor in the file.
+  std::optional<int64_t> storedRows(const std::string &name) const;
+
+  /// Throws if the file holds a tensor that nobody asked for, and whose name does not start with
+  /// `optionalPrefix`: a deeper network's file would otherwise load without a word.
+  void requireAllUsed(std::string_view optionalPrefix) const;
+
+  /// Tells these weights from others.
+  std::string fingerprint() const;
+
+private:
+  std::string path_;
+  std::map<std::string, Tensor> stored_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Tensor> given_;
+};
+
+} // namespace ingot

@@ -1,0 +1,57 @@
+#include "Ops/Registry.h"
+
+#include "IR/Text.h"
+#include "Ops/BatchNorm.h"
+#include "Ops/Conv.h"
+#include "Ops/MatMul.h"
+#include "Ops/Mean.h"
+#include "Ops/Movement.h"
+#include "Ops/Pool.h"
+#include "Ops/Quantize.h"
+#include "Ops/Reduce.h"
+#include "Ops/Softmax.h"
+
+#include <functional>
+#include <map>
+
+namespace ingot {
+namespace {
+
+using Factories = std::map<std::string_view, std::function<std::shared_ptr<Op>()>>;
+
+Factories listOperators() {
+  Factories factories;
+  auto add = [&]<typename Kind>(const Kind &prototype) {
+    factories[prototype.kind()] = [prototype] { return std::make_shared<Kind>(prototype); };
+  };
+  for (int opcode = 0; opcode <= static_cast<int>(Opcode::Cast); ++opcode)
+    add(Elementwise(static_cast<Opcode>(opcode)));
+  for (Opcode combiner : {Opcode::Add, Opcode::Max, Opcode::Min})
+    add(Reduce(combiner));
+  add(BatchNorm());
+  add(Conv());
+  add(Dequantize());
+  add(MatMul());
+  add(MaxPool());
+  add(Mean());
+  add(Pad());
+  add(Quantize());
+  add(Reshape());
+  add(Softmax());
+  add(Transpose());
+  return factories;
+}
+
+} // namespace
+
+std::shared_ptr<Op> makeOp(std::string_view kind) {
+  static const Factories factories = listOperators();
+  auto found = factories.find(kind);
+  return found == factories.end() ? nullptr : found->second();
+}
+
+Module parseModule(std::string_view text) {
+  return parseModule(text, [](std::string_view kind) { return makeOp(kind); });
+}
+
+} // namespace ingot

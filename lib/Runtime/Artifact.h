@@ -1,0 +1,49 @@
+#pragma once
+
+#include "ingot/Tensor.h"
+
+namespace ingot {
+
+class ThreadPool;
+
+/// An input or an output of a network.
+struct Port {
+  std::string name;
+  Type type;
+};
+
+/// Where a buffer lies at run time.
+struct Location {
+  enum class Area : uint8_t { Constant, Input, Output, Temporary };
+  Area area;
+  /// The byte offset of a temporary, or the index of a constant, input or output.
+  int64_t position;
+};
+
+/// Code that is ready to run. Several threads may run it at once, on different buffers.
+class Kernel {
+public:
+  virtual ~Kernel() = default;
+  virtual void run(std::span<void *const> arguments, ThreadPool &pool) const = 0;
+  /// Whose code this is, such as "generated".
+  virtual std::string_view provider() const = 0;
+};
+
+/// What a backend compiles a function to: all that a device needs, and nothing of the graph.
+struct Artifact {
+  struct Step {
+    std::string layer;
+    std::string operators;
+    int64_t operations;
+    std::vector<Location> arguments;
+    std::shared_ptr<const Kernel> kernel;
+  };
+
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Tensor> constants;
+  int64_t temporaryBytes = 0;
+  std::vector<Step> steps;
+};
+
+} // namespace ingot

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "Runtime/Artifact.h"
+#include "ingot/HostManager.h"
+
+namespace ingot {
+
+/// The memory for one run at a time of one network on one device.
+class ExecutionSlot {
+public:
+  virtual ~ExecutionSlot() = default;
+  /// `context` holds a tensor of the right type for every input and output.
+  virtual void run(ExecutionContext &context) = 0;
+};
+
+class Device {
+public:
+  explicit Device(DeviceConfig config) : config_(std::move(config)) {}
+  virtual ~Device() = default;
+
+  const DeviceConfig &config() const { return config_; }
+  /// Such as "CPU device 0".
+  std::string describe() const;
+
+  virtual int64_t usedBytes() const = 0;
+
+  /// Makes `count` slots for the artifact, whose memory is given back when they are destroyed.
+  /// Throws OutOfMemory if they do not fit.
+  virtual std::vector<std::unique_ptr<ExecutionSlot>>
+  load(const std::shared_ptr<const Artifact> &artifact, unsigned count) = 0;
+
+private:
+  DeviceConfig config_;
+};
+
+/// Throws if there is no such backend.
+std::unique_ptr<Device> makeDevice(const DeviceConfig &config);
+
+} // namespace ingot

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "Runtime/Device.h"
+
+#include <mutex>
+
+namespace ingot {
+
+/// Runs kernels in this process, on its thread pool. It must outlive its slots.
+class HostDevice final : public Device {
+public:
+  using Device::Device;
+
+  int64_t usedBytes() const override;
+  std::vector<std::unique_ptr<ExecutionSlot>> load(const std::shared_ptr<const Artifact> &artifact,
+                                                   unsigned count) override;
+
+private:
+  class Reservation;
+  class Slot;
+
+  mutable std::mutex mutex_;
+  int64_t usedBytes_ = 0;
+  /// A constant that several networks share is counted once.
+  std::map<const std::byte *, int> constantUsers_;
+};
+
+} // namespace ingot

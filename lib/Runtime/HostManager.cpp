@@ -1,0 +1,35 @@
+#include "Runtime/HostState.h"
+#include "Support/Errors.h"
+
+namespace ingot {
+
+HostManager::HostManager(const std::vector<DeviceConfig> &devices, const HostConfig &config)
+    : state_(std::make_unique<State>(config)) {
+  if (devices.empty())
+    fail(ErrorCode::InvalidArgument, "a HostManager needs at least one device");
+  for (const DeviceConfig &device : devices)
+    state_->devices.push_back(makeDevice(device));
+}
+
+// Callbacks may still call into this object, so they end before its members do.
+HostManager::~HostManager() { state_->scheduler.shutDown(); }
+
+bool HostManager::networkAdded(const std::string &name) const {
+  return state_->scheduler.contains(name);
+}
+
+void HostManager::removeNetwork(const std::string &name) { state_->scheduler.remove(name); }
+
+void HostManager::clearHost() { state_->scheduler.clear(); }
+
+RunId HostManager::runNetwork(const std::string &name, std::unique_ptr<ExecutionContext> context,
+                              ResultCallback callback, int64_t priority) {
+  return state_->scheduler.submit(name, std::move(context), std::move(callback), priority);
+}
+
+void HostManager::runNetworkBlocking(const std::string &name, ExecutionContext &context,
+                                     int64_t priority) {
+  state_->scheduler.runBlocking(name, context, priority);
+}
+
+} // namespace ingot

@@ -1,0 +1,3 @@
+add_subdirectory(Common)
+add_subdirectory(image-classifier)
+add_subdirectory(resnet-bench)

@@ -1,0 +1,53 @@
+// For the files that define flags. Libraries define none.
+#pragma once
+
+#include "Common/ModelOptions.h"
+#include "Support/Errors.h"
+
+#include <llvm/Support/CommandLine.h>
+
+namespace ingot {
+
+namespace cl = llvm::cl;
+
+/// The flags that a tool accepts. The thousands that libLLVM registers are removed.
+cl::OptionCategory &toolFlags();
+
+template <typename T>
+struct Flag : cl::opt<T> {
+  template <typename... Modifiers>
+  Flag(const char *name, const char *help, const Modifiers &...modifiers)
+      : cl::opt<T>(llvm::StringRef(name), cl::desc(help), cl::cat(toolFlags()), modifiers...) {}
+
+  bool isGiven() const { return this->getNumOccurrences() > 0; }
+  T operator*() const { return this->getValue(); }
+
+  /// The value, if the flag is given.
+  std::optional<T> given() const { return isGiven() ? std::optional<T>(**this) : std::nullopt; }
+
+  T within(T least, T most) const {
+    if (**this < least || **this > most)
+      fail(ErrorCode::InvalidArgument, "-{} must lie between {} and {}, not {}", this->ArgStr.str(),
+           least, most, **this);
+    return **this;
+  }
+};
+
+/// Values separated by commas.
+template <typename T>
+struct ListFlag : cl::list<T> {
+  ListFlag(const char *name, const char *help)
+      : cl::list<T>(llvm::StringRef(name), cl::desc(help), cl::cat(toolFlags()), cl::CommaSeparated) {}
+
+  std::vector<T> operator*() const { return {this->begin(), this->end()}; }
+};
+
+inline void requireFlags(bool hold, std::string_view problem) {
+  if (!hold)
+    fail(ErrorCode::InvalidArgument, "{}", problem);
+}
+
+/// Reads the flags that the model tools share, and applies the number of threads.
+ModelOptions readSharedFlags();
+
+} // namespace ingot

@@ -1,0 +1,34 @@
+#include "Common/ModelOptions.h"
+
+#include "CPU/Target.h"
+#include "Support/Errors.h"
+#include "Transforms/Profile.h"
+
+#include <glog/logging.h>
+
+namespace ingot {
+
+ElemKind ModelOptions::floatKind(bool convertsByDefault) const {
+  if (convertToFp16.value_or(convertsByDefault))
+    return fp16Format.value_or(ElemKind::F16);
+  if (fp16Format)
+    fail(ErrorCode::InvalidArgument, "-fp16-format has no effect without -convert-to-fp16");
+  return ElemKind::F32;
+}
+
+std::string ModelOptions::instructionSet() const {
+  return devices[0].backendName == "CPU" ? cpu::runnableTarget(context.cpu).name : "scalar";
+}
+
+void ModelOptions::checkProfileFits(const Model &opened) const {
+  const Profile *profile = context.precisionConfig.profile.get();
+  if (!profile || !opened.isBuiltIn() || profile->weights.empty())
+    return;
+  if (profile->model != opened.name())
+    fail(ErrorCode::InvalidArgument, "{}: is a profile of {}, not of {}", profilePath,
+         quote(profile->model), quote(opened.name()));
+  LOG_IF(WARNING, profile->weights != opened.fingerprint())
+      << profilePath << ": was made with other weights, so its ranges may not fit";
+}
+
+} // namespace ingot

@@ -1,0 +1,122 @@
+#include "CPU/Target.h"
+#include "Common/Flags.h"
+#include "Runtime/Device.h"
+#include "Support/Files.h"
+#include "ingot/Threads.h"
+
+#include <llvm/ADT/StringExtras.h>
+
+#include <iostream>
+
+namespace ingot {
+namespace {
+
+struct Alias : cl::alias {
+  Alias(const char *name, cl::Option &flag)
+      : cl::alias(llvm::StringRef(name), cl::desc("Another spelling"),
+                  cl::aliasopt(flag)) {}
+};
+
+Flag<std::string> model("model",
+                        "resnet18, resnet34, resnet50, resnet101, resnext50, resnext101, or the "
+                        "file of a saved graph (also -m)");
+Alias modelAlias("m", model);
+Flag<std::string> weights("weights",
+                          "A safetensors file with torchvision's or timm's names (default: seeded)");
+Flag<std::string> backend("backend", "CPU (default) or Interpreter", cl::init("CPU"));
+Flag<std::string> mcpu("mcpu", "The processor to generate code for, such as x86-64-v3");
+ListFlag<std::string> mattr("mattr", "Processor features to add or remove, such as -avx512f");
+Flag<int> threads("num-threads", "Threads that share a kernel (also -numThreads; default: all cores)");
+Alias threadsAlias("numThreads", threads);
+Flag<int> devices("num-devices", "Devices of the backend (also -numDevices; default 1)", cl::init(1));
+Alias devicesAlias("numDevices", devices);
+Flag<int64_t> cpuMemory("cpu-memory", "The memory of each device, in kB (default: all)");
+
+Flag<bool> convertToFp16("convert-to-fp16", "Store floating point in 16 bits (also -convertToFP16)");
+Alias convertToFp16Alias("convertToFP16", convertToFp16);
+Flag<ElemKind> fp16Format("fp16-format", "The 16-bit format",
+                          cl::values(clEnumValN(ElemKind::F16, "fp16", "IEEE half (default)"),
+                                     clEnumValN(ElemKind::BF16, "bfloat16", "bfloat16")));
+ListFlag<std::string> keepPrecision("keep-original-precision-for-nodes",
+                                    "Operator kinds and layers that stay in fp32");
+Flag<std::string> profile("load-profile", "Run in int8, with the ranges in this profile");
+Flag<bool> channelwise("enable-channelwise", "Quantize weights by channel, which Ingot always does",
+                       cl::init(true));
+
+Flag<CpuKernels> cpuKernels(
+    "cpu-kernels", "Whose convolution and matmul kernels to use",
+    cl::values(clEnumValN(CpuKernels::Auto, "auto", "The fastest for each layer (default)"),
+               clEnumValN(CpuKernels::Generated, "generated", "Ingot's own"),
+               clEnumValN(CpuKernels::OneDnn, "onednn", "oneDNN, where it is exact"),
+               clEnumValN(CpuKernels::Xsmm, "xsmm", "libxsmm, where it is exact")));
+Flag<std::string> cacheDir("cache-dir", "A folder that keeps compiled kernels (default: none)");
+
+Flag<bool> dumpGraph("dump-graph", "Print the final graph");
+Flag<std::string> dumpGraphDag("dump-graph-DAG", "Write the final graph to this DOT file");
+Flag<bool> dumpIr("dump-ir", "Print the program: buffers and kernel calls");
+Flag<bool> dumpLlvmIr("dump-llvm-ir", "Print each kernel's LLVM IR");
+Flag<bool> dumpLlvmAsm("dump-llvm-asm", "Print each kernel's assembly");
+
+Flag<bool> json("json", "Print one JSON object, and nothing else");
+Flag<bool> profileLayers("profile-layers", "Print each kernel's provider, time and GFLOP/s");
+Flag<std::string> tracePath("trace-path", "Write a Chrome trace of the kernels to this file");
+
+std::vector<DeviceConfig> readDevices() {
+  std::vector<DeviceConfig> configs;
+  uint64_t bytes = cpuMemory.isGiven() ? cpuMemory.within(1, int64_t{1} << 40) * 1000 : 0;
+  for (unsigned id = 0, count = devices.within(1, 256); id < count; ++id)
+    configs.push_back({*backend, id, bytes});
+  withContext("-backend", [&] { makeDevice(configs[0]); });
+  return configs;
+}
+
+CpuConfig readCpuConfig() {
+  CpuConfig config{*mcpu, llvm::join(*mattr, ","), *cpuKernels, *cacheDir};
+  for (const cl::Option *flag :
+       std::initializer_list<cl::Option *>{&mcpu, std::addressof(mattr), &cpuKernels, &dumpLlvmIr, &dumpLlvmAsm})
+    if (flag->getNumOccurrences() > 0 && *backend != "CPU")
+      fail(ErrorCode::InvalidArgument, "-{} is for -backend=CPU, not {}", flag->ArgStr.str(), *backend);
+  cpu::runnableTarget(config);
+  return config;
+}
+
+DumpConfig readDumps() {
+  auto streamFor = [](const Flag<bool> &flag) {
+    return !*flag ? nullptr : *json ? &std::cerr : &std::cout;
+  };
+  return {streamFor(dumpGraph), streamFor(dumpIr), streamFor(dumpLlvmIr), streamFor(dumpLlvmAsm),
+          *dumpGraphDag};
+}
+
+} // namespace
+
+ModelOptions readSharedFlags() {
+  // An empty value is usually an unset shell variable, and must not pass for the default.
+  for (const auto *flag : {&model, &weights, &profile, &dumpGraphDag, &tracePath})
+    if (flag->isGiven() && flag->empty())
+      fail(ErrorCode::InvalidArgument, "-{} is empty", flag->ArgStr.str());
+  if (!*channelwise)
+    fail(ErrorCode::Unsupported, "-enable-channelwise=false: weights are always quantized by channel");
+  for (const auto *output : {&dumpGraphDag, &tracePath})
+    if (output->isGiven())
+      requireWritable(**output);
+  if (threads.isGiven())
+    setNumThreads(threads.within(1, 1024));
+
+  ModelOptions options{.model = *model,
+                       .weights = *weights,
+                       .devices = readDevices(),
+                       .context = {.cpu = readCpuConfig(), .dump = readDumps()},
+                       .convertToFp16 = convertToFp16.given(),
+                       .fp16Format = fp16Format.given(),
+                       .profilePath = *profile,
+                       .json = *json,
+                       .profileLayers = *profileLayers,
+                       .tracePath = *tracePath};
+  options.context.precisionConfig.keepOriginalPrecision = *keepPrecision;
+  if (profile.isGiven())
+    options.context.precisionConfig.profile = loadProfile(*profile);
+  return options;
+}
+
+} // namespace ingot

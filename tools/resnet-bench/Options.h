@@ -1,0 +1,34 @@
+#pragma once
+
+#include "Common/ModelOptions.h"
+
+namespace ingot {
+
+/// What resnet-bench's flags say, once they are checked. The precision, but for the profile that
+/// calibration makes, is in `shared.context`.
+struct BenchOptions {
+  ModelOptions shared;
+  Head head = Head::AveragePool;
+  bool quantizes = false;
+  /// An image or a folder of images. Empty: seeded data.
+  std::string input;
+
+  int numReps = 1;
+  int batchSize = 1;
+  int baseSize = 224;
+  int numBins = 1;
+  int stepSize = 10;
+  int maxActiveRequests = 250;
+  int numBatches = 10;
+  int numRequesters = 1;
+  int logEvery = 1000;
+  int numCompileThreads = 1;
+
+  /// "fp32", "fp16", "bf16" or "int8".
+  std::string_view precision() const {
+    ElemKind kind = shared.context.precisionConfig.floatKind;
+    return quantizes ? "int8" : kind == ElemKind::F16 ? "fp16" : kind == ElemKind::BF16 ? "bf16" : "fp32";
+  }
+};
+
+} // namespace ingot

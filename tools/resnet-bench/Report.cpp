@@ -1,0 +1,127 @@
+#include "ResnetBench/Report.h"
+
+#include "Support/Errors.h"
+#include "Support/Files.h"
+#include "Support/Machine.h"
+#include "Support/Memory.h"
+#include "Tensor/Kinds.h"
+#include "ingot/Threads.h"
+
+#include <nlohmann/json.hpp>
+
+namespace ingot {
+namespace {
+
+Json configOf(const Workload &workload) {
+  const BenchOptions &options = workload.options;
+  const CompilationContext &context = options.shared.context;
+  constexpr std::array kernelNames = {"auto", "generated", "onednn", "xsmm"};
+  constexpr std::array headNames = {"features", "average pool", "classifier"};
+  return {{"model", workload.model.name()},
+          {"head", headNames[static_cast<size_t>(options.head)]},
+          {"backend", options.shared.devices[0].backendName},
+          {"cpuKernels", kernelNames[static_cast<size_t>(context.cpu.kernels)]},
+          {"precision", options.precision()},
+          {"floatKind", toString(context.precisionConfig.floatKind)},
+          {"batchSize", options.batchSize},
+          {"baseSize", options.baseSize},
+          {"numBins", options.numBins},
+          {"stepSize", options.stepSize},
+          {"numThreads", numThreads()},
+          {"numDevices", options.shared.devices.size()},
+          {"replicationCount", context.replicationCount},
+          {"saturateHost", context.saturateHost},
+          {"maxActiveRequests", options.maxActiveRequests},
+          {"numBatches", options.numBatches},
+          {"numRequesters", options.numRequesters},
+          {"numCompileThreads", options.numCompileThreads},
+          {"numReps", options.numReps}};
+}
+
+bool isPositiveAt(const Json &json, const char *pointer) {
+  Json::json_pointer place(pointer);
+  return json.contains(place) && json[place].is_number() && json[place] > 0;
+}
+
+} // namespace
+
+Json summarize(const Workload &workload, std::span<const Repetition> repetitions) {
+  std::vector<double> latencies;
+  std::vector<double> compileTimes;
+  double totalMs = 0;
+  double operations = 0;
+  for (const Repetition &repetition : repetitions) {
+    latencies.insert(latencies.end(), repetition.latenciesMs.begin(), repetition.latenciesMs.end());
+    compileTimes.push_back(repetition.compileMs);
+    totalMs += repetition.totalMs;
+    operations += repetition.operations;
+  }
+  double requestsPerSecond = 1e3 * static_cast<double>(latencies.size()) / totalMs;
+  return {{"requests", latencies.size()},
+          {"total_ms", totalMs},
+          {"requests_per_second", requestsPerSecond},
+          {"images_per_second", requestsPerSecond * workload.options.batchSize},
+          {"latency_ms", latencySummary(latencies)},
+          {"gflops", operations / totalMs / 1e6},
+          {"compile_ms", percentile(compileTimes, 50)},
+          {"peak_rss_bytes", peakResidentBytes()},
+          {"machine",
+           {{"processor", processorName()},
+            {"cores", usableCores()},
+            {"instruction_set", workload.options.shared.instructionSet()}}},
+          {"version", version()},
+          {"config", configOf(workload)}};
+}
+
+std::string reportLines(const Json &summary) {
+  const Json &config = summary["config"];
+  const Json &latency = summary["latency_ms"];
+  auto number = [](const Json &value) { return value.get<double>(); };
+  auto text = [](const Json &value) { return value.get<std::string>(); };
+  auto setting = [&](const char *name) { return fmt::format("{}: {}", name, config[name].dump()); };
+  std::vector<std::string> lines = {
+      fmt::format("Total runtime: {:.0f}ms", number(summary["total_ms"])),
+      fmt::format("Avg requests/second: {:.2f}", number(summary["requests_per_second"])),
+      fmt::format("Avg images/second: {:.2f}", number(summary["images_per_second"])),
+      fmt::format("Avg runtime per request {:.1f}ms", 1e3 / number(summary["requests_per_second"])),
+      setting("numBins"),
+      fmt::format("baseSize: {0}x{0}", config["baseSize"].dump()),
+      setting("batchSize"),
+      setting("stepSize"),
+      setting("replicationCount"),
+      setting("numDevices"),
+      setting("numRequesters"),
+      fmt::format("compilation time: {:.0f}ms", number(summary["compile_ms"])),
+      fmt::format("Latency p50: {:.2f}ms", number(latency["p50"])),
+      fmt::format("Latency p90: {:.2f}ms", number(latency["p90"])),
+      fmt::format("Latency p99: {:.2f}ms", number(latency["p99"])),
+      fmt::format("GFLOP/s: {:.1f}", number(summary["gflops"])),
+      "Peak memory: " + formatBytes(summary["peak_rss_bytes"]),
+      "Model: " + text(config["model"]),
+      "Precision: " + text(config["precision"]),
+      setting("numThreads"),
+      "Processor: " + text(summary["machine"]["processor"]),
+      "Instruction set: " + text(summary["machine"]["instruction_set"])};
+  return fmt::format("{}\n", fmt::join(lines, "\n"));
+}
+
+Json readSummary(const std::string &path) {
+  Json summary = Json::parse(readFile(path), nullptr, false);
+  if (!summary.is_object() || !summary["config"].is_object() ||
+      !isPositiveAt(summary, "/images_per_second") || !isPositiveAt(summary, "/latency_ms/p50"))
+    fail(ErrorCode::InvalidFile, "{}: is not what resnet-bench -json prints", path);
+  return summary;
+}
+
+Json compareSummaries(const Json &summary, const Json &earlier) {
+  std::vector<std::string> differences;
+  for (const auto &[name, value] : summary["config"].items())
+    if (earlier["config"].contains(name) && earlier["config"][name] != value)
+      differences.push_back(name);
+  auto ratio = [](const Json &a, const Json &b) { return a.get<double>() / b.get<double>(); };
+  return {{"throughput_ratio", ratio(summary["images_per_second"], earlier["images_per_second"])},
+          {"latency_ratio", ratio(summary["latency_ms"]["p50"], earlier["latency_ms"]["p50"])},
+          {"different_settings", differences}};
+}
+
+} // namespace ingot

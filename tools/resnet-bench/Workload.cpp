@@ -1,0 +1,117 @@
+#include "ResnetBench/Workload.h"
+
+#include "Compiler/Calibrator.h"
+#include "Compiler/Compile.h"
+#include "Formats/Image.h"
+#include "Formats/Preprocess.h"
+#include "Ops/Operator.h"
+#include "Support/Arithmetic.h"
+#include "Support/Memory.h"
+#include "Support/Random.h"
+
+#include <algorithm>
+#include <filesystem>
+
+namespace ingot {
+namespace {
+
+constexpr int64_t mostBatchesPerBin = 16;
+constexpr int64_t mostCalibrationImages = 16;
+
+/// With the mean and the deviation of normalized photographs.
+Tensor seededBatch(const Shape &shape) {
+  Tensor batch({ElemKind::F32, shape});
+  Random random(1);
+  for (float &element : batch.elements<float>())
+    element = random.uniform(-1.732F, 1.732F);
+  return batch;
+}
+
+std::vector<Tensor> imageBatches(const std::vector<std::string> &files, const Shape &shape,
+                                 int64_t count) {
+  Preprocessing steps = Preprocessing::imagenet();
+  steps.shortSide = std::min(shape[2], shape[3]) * steps.shortSide / steps.cropHeight;
+  steps.cropHeight = shape[2];
+  steps.cropWidth = shape[3];
+  std::vector<Tensor> batches;
+  for (size_t next = 0; std::ssize(batches) < count;) {
+    std::byte *target = batches.emplace_back(Type(ElemKind::F32, shape)).data();
+    for (int64_t index = 0; index < shape[0]; ++index) {
+      Tensor image = preprocess(readImage(files[next++ % files.size()]), steps);
+      target = std::copy_n(image.data(), image.type().bytes(), target);
+    }
+  }
+  return batches;
+}
+
+} // namespace
+
+Shape binShape(const BenchOptions &options, int bin) {
+  int64_t grown = options.baseSize + int64_t{options.stepSize} * ((bin + 1) / 2);
+  bool widens = bin % 2 == 1;
+  return {options.batchSize, 3, widens ? options.baseSize : grown, widens ? grown : options.baseSize};
+}
+
+Workload::Workload(const BenchOptions &options)
+    : options(options), model(options.shared.model, options.shared.weights) {
+  options.shared.checkProfileFits(model);
+  int64_t temporaryBytes = 0;
+  for (int index = 0; index < options.numBins; ++index) {
+    Shape shape = binShape(options, index);
+    std::string network = fmt::format("{}_{}x{}", model.name(), shape[2], shape[3]);
+    Function function = model.build(network, shape, options.head);
+    // Before any input is made, so that an absurd size is refused at once.
+    temporaryBytes += estimateTemporaryBytes(function) * options.shared.context.replicationCount;
+    requireMemory(temporaryBytes, fmt::format("-batchSize={} -baseSize={} -numBins={}",
+                                              options.batchSize, options.baseSize, options.numBins));
+    inputName = function.inputs()[0].name;
+    outputName = function.outputs()[0].name;
+    bins.push_back({network, shape, {}, countOperations(function)});
+  }
+
+  std::vector<std::string> files;
+  if (std::error_code ignored; std::filesystem::is_directory(options.input, ignored))
+    files = listImages(options.input);
+  else if (!options.input.empty())
+    files = {options.input};
+  int64_t batches = std::min({ceilDiv(std::ssize(files), options.batchSize),
+                              ceilDiv(options.numBatches, options.numBins), mostBatchesPerBin});
+  for (Bin &bin : bins)
+    bin.inputs =
+        files.empty() ? std::vector{seededBatch(bin.shape)} : imageBatches(files, bin.shape, batches);
+}
+
+Module Workload::moduleFor(const Bin &bin) const {
+  Module module;
+  module.addFunction(model.build(bin.network, bin.shape, options.head));
+  return module;
+}
+
+CompilationContext Workload::calibratedContext() const {
+  CompilationContext context = options.shared.context;
+  if (model.isBuiltIn())
+    for (const std::string &layer : ResNet::stemLayers())
+      context.precisionConfig.keepFloatingPoint.push_back(layer);
+  if (!options.quantizes || context.precisionConfig.profile)
+    return context;
+
+  // Every tensor is kept for the profile, so images go through one at a time where they can.
+  Shape shape = bins[0].shape;
+  if (model.isBuiltIn())
+    shape[0] = 1;
+  Calibrator calibrator(model.build("calibration", shape, options.head), Observed::QuantizedTensors,
+                        {options.shared.devices[0].backendName}, context);
+  auto profile = std::make_shared<Profile>();
+  Type sample(ElemKind::F32, shape);
+  int64_t perBatch = options.batchSize / shape[0];
+  int64_t samples = std::min(perBatch * std::ssize(bins[0].inputs), mostCalibrationImages);
+  for (int64_t index = 0; index < samples; ++index) {
+    Tensor batch = bins[0].inputs[index / perBatch];
+    calibrator.observe({{inputName, Tensor(sample, batch.data() + index % perBatch * sample.bytes())}},
+                       *profile);
+  }
+  context.precisionConfig.profile = profile;
+  return context;
+}
+
+} // namespace ingot

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "ResnetBench/Options.h"
+
+namespace ingot {
+
+/// One input shape, and the network that is compiled for it.
+struct Bin {
+  std::string network;
+  Shape shape;
+  /// The batches that its requests take in turn.
+  std::vector<Tensor> inputs;
+  int64_t operations = 0;
+};
+
+/// Bin 0 is square. Odd bins widen one running shape by a step; even bins heighten another.
+Shape binShape(const BenchOptions &options, int bin);
+
+/// What is run, whichever backend runs it.
+struct Workload {
+  explicit Workload(const BenchOptions &options);
+
+  Module moduleFor(const Bin &bin) const;
+  /// The options' context, with the stem kept in floating point, and with a profile of the first
+  /// bin's inputs if it needs one and has none.
+  CompilationContext calibratedContext() const;
+
+  const BenchOptions &options;
+  Model model;
+  std::string inputName;
+  std::string outputName;
+  std::vector<Bin> bins;
+};
+
+} // namespace ingot
