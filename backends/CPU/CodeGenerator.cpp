@@ -5,10 +5,12 @@
 #include "Support/Hash.h"
 
 #include <glog/logging.h>
+#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar.h>
@@ -24,10 +26,26 @@ std::string textOf(const llvm::Module &module) {
   return text;
 }
 
+/// LLVM's code generator, less the passes that undo a generator's choices.
+class CodeGenPasses final : public llvm::legacy::PassManager {
+public:
+  void add(llvm::Pass *pass) override {
+    constexpr std::array unwanted = {
+        // Takes half of the compile time, and the addresses are simple already.
+        "Loop Strength Reduction",
+        // These two reorder a register tile, which then runs out of registers.
+        "Machine InstCombiner", "Machine Instruction Scheduler"};
+    if (llvm::is_contained(unwanted, pass->getPassName()))
+      delete pass;
+    else
+      PassManager::add(pass);
+  }
+};
+
 std::string emitCode(llvm::TargetMachine &machine, llvm::Module &module, llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
+  CodeGenPasses passes;
   CHECK(!machine.addPassesToEmitFile(passes, stream, nullptr, type));
   passes.run(module);
   return std::string(bytes);
@@ -47,7 +65,10 @@ void optimize(llvm::Module &module) {
 
 KernelModule::KernelModule(Emitter &emitter) : module_(emitter.finish()), target_(emitter.target()) {
   CHECK(!llvm::verifyModule(module_, &llvm::errs()));
-  symbol_ = "ingot_" + digestOf(INGOT_VERSION " " LLVM_VERSION_STRING + textOf(module_)).hex();
+  std::string identity = INGOT_VERSION " " LLVM_VERSION_STRING " " + nativeTriple();
+  llvm::raw_string_ostream stream(identity);
+  llvm::WriteBitcodeToFile(module_, stream);
+  symbol_ = "ingot_" + digestOf(identity).hex();
   module_.getFunction(Emitter::functionName)->setName(symbol_);
 }
 

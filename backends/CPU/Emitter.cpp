@@ -247,6 +247,12 @@ Vec Emitter::load(Pointer address, ElemKind kind, int lanes) {
           kind, lanes};
 }
 
+Vec Emitter::loadInOrder(Pointer address, ElemKind kind, int lanes) {
+  Vec loaded = load(address, kind, lanes);
+  llvm::cast<llvm::LoadInst>(loaded.value)->setVolatile(true);
+  return loaded;
+}
+
 void Emitter::store(Pointer address, Vec vector) {
   state_->ir.CreateAlignedStore(vector.value, address.value, llvm::Align(1));
 }

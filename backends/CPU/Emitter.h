@@ -122,6 +122,9 @@ public:
   /// Neither needs more than the element's alignment.
   Vec load(Pointer address, ElemKind kind, int lanes);
   void store(Pointer address, Vec vector);
+  /// A load that is not moved ahead of earlier ones. LLVM otherwise bunches neighbouring loads,
+  /// which takes registers that a tile does not have.
+  Vec loadInOrder(Pointer address, ElemKind kind, int lanes);
   /// Any address is allowed.
   void prefetch(Pointer address);
 

@@ -13,15 +13,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Tensor overWhite(const Tensor &rgba, bool premultiplied) {
+Tensor overWhite(const Tensor &rgba) {
   Tensor rgb(rgba.type().withShape({rgba.shape()[0], rgba.shape()[1], 3}));
   uint8_t *out = rgb.elements<uint8_t>().data();
   std::span<const uint8_t> in = rgba.elements<uint8_t>();
   for (size_t pixel = 0; pixel < in.size(); pixel += 4) {
     int alpha = in[pixel + 3];
-    int weight = premultiplied ? 255 : alpha;
     for (int channel = 0; channel < 3; ++channel)
-      *out++ = std::min((in[pixel + channel] * weight + 127) / 255 + 255 - alpha, 255);
+      *out++ = std::min((in[pixel + channel] * alpha + 127) / 255 + 255 - alpha, 255);
   }
   return rgb;
 }
@@ -89,7 +88,7 @@ Tensor readImage(const std::string &path) {
   return withContext(path, [&] {
     DecodedImage image = decode(bytes);
     if (image.pixels.shape()[2] == 4)
-      image.pixels = overWhite(image.pixels, image.premultiplied);
+      image.pixels = overWhite(image.pixels);
     return turnUpright(image.pixels, image.orientation);
   });
 }

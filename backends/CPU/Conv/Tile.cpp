@@ -128,7 +128,8 @@ private:
 
   Vec loadWeights(Pointer address) const {
     auto count = static_cast<int>(tiling_.lanes * tiling_.format.channelMultiple);
-    Vec w = loadElements(address, tiling_.weightsKind, count);
+    ElemKind kind = tiling_.weightsKind;
+    Vec w = fromMemory(k_.loadInOrder(address, memoryKind(kind), count), kind);
     return tiling_.format.kind == I16 ? k_.cast(w, I16) : w;
   }
 

@@ -9,7 +9,6 @@ namespace ingot {
 struct DecodedImage {
   Tensor pixels;       ///< RGB or RGBA, as u8[height,width,3 or 4].
   int orientation = 1; ///< As EXIF numbers them.
-  bool premultiplied = false;
 };
 
 DecodedImage decodeBmp(std::string_view bytes);
