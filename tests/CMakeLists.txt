@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_subdirectory(Support)
-add_subdirectory(Tensor)
-add_subdirectory(Formats)
+foreach(folder Testing Support Tensor Runtime IR Ops Transforms Lowering Compiler Formats Models CPU
+               tools)
+  add_subdirectory(${folder})
+endforeach()

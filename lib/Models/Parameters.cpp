@@ -17,7 +17,7 @@ Parameters::Parameters(std::string path) : path_(std::move(path)) {
       stored_.emplace(name.substr(name.starts_with(wrapper) ? wrapper.size() : 0), tensor);
 }
 
-Tensor Parameters::get(const std::string &name, const Shape &shape, Range seeded) {
+Tensor Parameters::get(const std::string &name, const Shape &shape, Spread seeded) {
   std::lock_guard lock(mutex_);
   if (auto given = given_.find(name); given != given_.end())
     return given->second;
@@ -25,7 +25,7 @@ Tensor Parameters::get(const std::string &name, const Shape &shape, Range seeded
     Tensor tensor({ElemKind::F32, shape});
     Random random(digestOf(name).low);
     for (float &element : tensor.elements<float>())
-      element = random.uniform(seeded.low, seeded.high);
+      element = seeded.mean + seeded.deviation * random.bell();
     return given_[name] = tensor;
   }
   auto found = stored_.find(name);

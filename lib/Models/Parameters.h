@@ -12,15 +12,15 @@ namespace ingot {
 /// the same Tensor, so every function built from one Parameters shares them. Thread-safe.
 class Parameters {
 public:
-  struct Range {
-    float low, high;
+  struct Spread {
+    float mean, deviation;
   };
 
   /// An empty `path` gives seeded weights.
   explicit Parameters(std::string path);
 
-  /// As f32. Seeded elements are uniform in `seeded`, and depend only on the name.
-  Tensor get(const std::string &name, const Shape &shape, Range seeded);
+  /// As f32. Seeded elements are nearly normal, like trained ones, and depend only on the name.
+  Tensor get(const std::string &name, const Shape &shape, Spread seeded);
 
   /// The first dimension of a tensor in the file.
   std::optional<int64_t> storedRows(const std::string &name) const;

@@ -66,7 +66,7 @@ private:
     auto [outputs, size, stride, groups] = filter;
     int64_t inputs = x.shape().back() / groups;
     Value weights = b_.transpose(
-        parameter(name + ".weight", {outputs, inputs, size, size}, heRange(inputs * size * size)),
+        parameter(name + ".weight", {outputs, inputs, size, size}, heSpread(inputs * size * size)),
         {0, 2, 3, 1});
     Window window{.strides = {stride, stride}, .padsBefore = {size / 2, size / 2}};
     return b_.name(name, b_.conv(x, weights, window, groups));
@@ -74,10 +74,10 @@ private:
 
   Value batchNorm(const std::string &name, Value x, float gain = plainGain) {
     Shape channels = {x.shape().back()};
-    Value scale = parameter(name + ".weight", channels, {0.8F * gain, 1.2F * gain});
-    Value bias = parameter(name + ".bias", channels, {-0.1F, 0.1F});
-    Value mean = parameter(name + ".running_mean", channels, {-0.1F, 0.1F});
-    Value variance = parameter(name + ".running_var", channels, {0.8F, 1.2F});
+    Value scale = parameter(name + ".weight", channels, {gain, 0.1F * gain});
+    Value bias = parameter(name + ".bias", channels, {0, 0.05F});
+    Value mean = parameter(name + ".running_mean", channels, {0, 0.05F});
+    Value variance = parameter(name + ".running_var", channels, {1, 0.1F});
     return b_.name(name, b_.batchNorm(x, scale, bias, mean, variance));
   }
 
@@ -86,18 +86,17 @@ private:
   Value classifier(Value x) {
     int64_t features = x.shape().back();
     int64_t classes = parameters_.storedRows("fc.weight").value_or(1000);
-    Value weights = parameter("fc.weight", {classes, features}, heRange(features));
+    Value weights = parameter("fc.weight", {classes, features}, heSpread(features));
     Value product = b_.matmul(x, b_.transpose(weights, {1, 0}));
-    return b_.name("fc", product + parameter("fc.bias", {classes}, {-0.1F, 0.1F}));
+    return b_.name("fc", product + parameter("fc.bias", {classes}, {0, 0.05F}));
   }
 
-  Value parameter(const std::string &name, const Shape &shape, Parameters::Range seeded) {
+  Value parameter(const std::string &name, const Shape &shape, Parameters::Spread seeded) {
     return b_.constant(parameters_.get(name, shape, seeded));
   }
 
-  static Parameters::Range heRange(int64_t fanIn) {
-    float bound = std::sqrt(6.0F / static_cast<float>(fanIn));
-    return {-bound, bound};
+  static Parameters::Spread heSpread(int64_t fanIn) {
+    return {0, std::sqrt(2.0F / static_cast<float>(fanIn))};
   }
 
   const ResNet &net_;

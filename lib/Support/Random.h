@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numbers>
 
 namespace ingot {
 
@@ -19,6 +20,15 @@ public:
   /// In [low, high).
   float uniform(float low, float high) {
     return low + (high - low) * (static_cast<float>(static_cast<int32_t>(next() >> 40)) * 0x1p-24F);
+  }
+
+  /// Nearly normal, with mean 0 and deviation 1: the sum of four uniform numbers.
+  float bell() {
+    uint64_t bits = next();
+    int32_t sum = -2 * 0xffff;
+    for (int part = 0; part < 4; ++part, bits >>= 16)
+      sum += static_cast<int32_t>(bits & 0xffff);
+    return static_cast<float>(sum) * (std::numbers::sqrt3_v<float> / 0x10000);
   }
 
   /// In [low, high].

@@ -27,10 +27,13 @@ struct Flag : cl::opt<T> {
 
   T within(T least, T most) const {
     if (**this < least || **this > most)
-      fail(ErrorCode::InvalidArgument, "-{} must lie between {} and {}, not {}", this->ArgStr.str(),
-           least, most, **this);
+      fail(ErrorCode::InvalidArgument, "-{} must lie between {} and {}, not {}", spelling, least,
+           most, **this);
     return **this;
   }
+
+  /// As the user typed it.
+  std::string spelling = this->ArgStr.str();
 };
 
 /// Values separated by commas.

@@ -11,10 +11,18 @@
 namespace ingot {
 namespace {
 
+/// Another spelling of a flag. Its errors use that spelling.
+template <typename T>
 struct Alias : cl::alias {
-  Alias(const char *name, cl::Option &flag)
-      : cl::alias(llvm::StringRef(name), cl::desc("Another spelling"),
-                  cl::aliasopt(flag)) {}
+  Alias(const char *name, Flag<T> &flag)
+      : cl::alias(llvm::StringRef(name), cl::desc("Another spelling"), cl::aliasopt(flag)), flag(flag) {}
+
+  bool addOccurrence(unsigned position, llvm::StringRef, llvm::StringRef value, bool) override {
+    flag.spelling = ArgStr;
+    return static_cast<cl::Option &>(flag).addOccurrence(position, ArgStr, value);
+  }
+
+  Flag<T> &flag;
 };
 
 Flag<std::string> model("model",

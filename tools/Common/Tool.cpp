@@ -3,6 +3,7 @@
 #include "Common/Flags.h"
 
 #include <glog/logging.h>
+#include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -35,7 +36,17 @@ int runTool(int argc, char **argv, const char *overview, FunctionRef<bool()> bod
   google::InitGoogleLogging(argv[0]);
   removeLlvmFlags();
   cl::SetVersionPrinter([](llvm::raw_ostream &out) { out << "Ingot " << version() << '\n'; });
-  cl::ParseCommandLineOptions(argc, argv, overview);
+  std::string complaint;
+  if (llvm::raw_string_ostream stream(complaint); !cl::ParseCommandLineOptions(argc, argv, overview, &stream)) {
+    // An unknown flag's suggestion joins its line. A wrong value has been reported already.
+    llvm::SmallVector<llvm::StringRef> lines;
+    llvm::StringRef(complaint).split(lines, '\n', -1, false);
+    for (llvm::StringRef &line : lines)
+      line = line.split(": ").second;
+    if (!lines.empty())
+      printError(llvm::join(lines, ". "));
+    return 1;
+  }
   try {
     bool succeeded = body();
     if (std::fflush(stdout) != 0 || std::ferror(stdout))

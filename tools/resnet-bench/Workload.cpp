@@ -23,7 +23,7 @@ Tensor seededBatch(const Shape &shape) {
   Tensor batch({ElemKind::F32, shape});
   Random random(1);
   for (float &element : batch.elements<float>())
-    element = random.uniform(-1.732F, 1.732F);
+    element = random.bell();
   return batch;
 }
 

@@ -1,0 +1,1 @@
+ingot_test(CPU SOURCES BackendTest.cpp ConvTest.cpp LoopsTest.cpp USES Testing)

@@ -1,0 +1,222 @@
+// Convolutions and matmuls of seeded random shapes, against the Interpreter.
+#include "CPU/Targets.h"
+#include "IR/Text.h"
+#include "Interpreter/Interpreter.h"
+#include "Ops/Conv.h"
+#include "Testing/Expectations.h"
+#include "ingot/Threads.h"
+
+namespace ingot::cpu {
+namespace {
+
+using enum ElemKind;
+
+int64_t pick(Random &random, std::initializer_list<int64_t> choices) {
+  return choices.begin()[random.integer(0, std::ssize(choices) - 1)];
+}
+
+/// Integer weights are at most `largestWeight` in size.
+Value randomWeights(Builder &b, Random &random, ElemKind kind, const Shape &shape, int largestWeight) {
+  Tensor weights = randomTensor(random, {kind == U8 ? I8 : kind, shape});
+  if (kind == U8)
+    for (int8_t &weight : weights.elements<int8_t>())
+      weight = static_cast<int8_t>(weight * largestWeight / 128);
+  return b.constant(weights);
+}
+
+Value randomConv(Builder &b, Random &random, ElemKind kind, int largestWeight) {
+  int64_t rank = pick(random, {1, 2, 2, 2, 2, 3});
+  int64_t groups = pick(random, {1, 1, 1, 2, 3, 8, 19});
+  auto channels = [&] {
+    return groups > 1 ? pick(random, {1, 2, 3, 4, 8, 16, 20}) : random.integer(1, 80);
+  };
+  Shape input = {random.integer(1, 3)};
+  Shape filter = {groups * channels()};
+  Window window;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    filter.push_back(pick(random, {1, 1, 2, 3, 3, rank == 3 ? 3 : 5}));
+    window.strides.push_back(pick(random, {1, 1, 1, 2, 3}));
+    window.dilations.push_back(pick(random, {1, 1, 1, 2}));
+    window.padsBefore.push_back(pick(random, {0, 0, 1, 2}));
+    window.padsAfter.push_back(pick(random, {0, 0, 1, 2}));
+    int64_t reach = (filter.back() - 1) * window.dilations.back() + 1;
+    input.push_back(reach + random.integer(0, std::array{700, 24, 5}[rank - 1]));
+  }
+  filter.push_back(channels());
+  input.push_back(groups * filter.back());
+  Value x = b.input("x", {kind, input});
+  Value weights = randomWeights(b, random, kind, filter, largestWeight);
+  return b.graph().apply(Conv(window, groups, kind == U8 ? random.integer(0, 255) : 0), {x, weights});
+}
+
+Value randomMatMul(Builder &b, Random &random, ElemKind kind, int largestWeight) {
+  int64_t batch = random.integer(1, 3);
+  int64_t depth = random.integer(1, 150);
+  Value x = b.input("x", {kind, {batch, pick(random, {1, 2, 7, 50, 301}), depth}});
+  return b.matmul(x, randomWeights(b, random, kind, {depth, random.integer(1, 140)}, largestWeight));
+}
+
+/// A product with the epilogue of a residual block.
+Function randomLayer(Random &random, ElemKind kind, int largestWeight = 128) {
+  Function function("layer");
+  Builder b(function);
+  Value y = (random.integer(0, 4) == 0 ? randomMatMul : randomConv)(b, random, kind, largestWeight);
+  Value bias = b.constant(randomTensor(random, {y.kind(), {y.shape().back()}}));
+  Value residual = b.input("residual", y.type());
+  b.output("y", kind == U8 ? y + bias + residual : b.relu(y + bias + residual));
+  return function;
+}
+
+double toleranceFor(ElemKind kind) {
+  return kind == U8 ? 0 : kind == F16 ? 2e-3 : kind == BF16 ? 2e-2 : kind == F32 ? 2e-6 : 1e-14;
+}
+
+Tensors interpret(const Function &function, const Tensors &inputs, const PrecisionConfig &precision = {}) {
+  return compileAndRun(function, *makeInterpreter(), inputs, precision).outputs;
+}
+
+void expectOneRightKernel(const Function &layer, const Tensors &inputs, const ExecutionContext &result,
+                          const std::string &provider) {
+  EXPECT_LE(worstError(result.outputs, interpret(layer, inputs)), toleranceFor(inputs.at("x").kind()))
+      << toText(layer);
+  ASSERT_EQ(result.kernelTimes.size(), 1) << toText(layer);
+  EXPECT_EQ(result.kernelTimes[0].provider, provider);
+}
+
+class Generated : public OnEachTarget {
+protected:
+  void checkRandomLayers(ElemKind kind, int count) {
+    Random random(static_cast<uint64_t>(kind));
+    for (int index = 0; index < count; ++index) {
+      Function layer = randomLayer(random, kind);
+      Tensors inputs = randomInputs(random, layer);
+      expectOneRightKernel(layer, inputs, run(layer, inputs), "generated");
+    }
+  }
+};
+INSTANTIATE_FOR_EACH_TARGET(Generated);
+
+TEST_P(Generated, Fp32) { checkRandomLayers(F32, 50); }
+TEST_P(Generated, Int8IsExact) { checkRandomLayers(U8, 50); }
+
+TEST_P(Generated, OtherFloats) {
+  for (ElemKind kind : {F16, BF16, F64})
+    checkRandomLayers(kind, 6);
+}
+
+TEST_P(Generated, TheLargestIntegerSumsDoNotSaturate) {
+  constexpr int64_t depth = 65'792;
+  for (double weight : {-128, 127}) {
+    Function function("f");
+    Builder b(function);
+    Value weights = b.constant(Tensor::fromValues({I8, {depth, 1}}, std::vector(depth, weight)));
+    b.output("y", b.matmul(b.input("x", {U8, {1, depth}}), weights));
+    Tensor x = Tensor::fromValues({U8, {1, depth}}, std::vector(depth, 255.0));
+    EXPECT_EQ(run(function, {{"x", x}}).outputs.at("y").toValues()[0], 255 * weight * depth);
+  }
+}
+
+TEST_P(Generated, WeightsMayBeInputsAndDifferByBatch) {
+  Function function("f");
+  Builder b(function);
+  b.output("batched", b.matmul(b.input("a", {F32, {2, 3, 13, 9}}), b.input("b", {F32, {2, 3, 9, 21}})));
+  b.output("conv", b.conv(b.input("x", {U8, {1, 5, 5, 6}}), b.input("w", {I8, {10, 3, 3, 3}}), {}, 2));
+  Value square = b.input("square", {F32, {16, 16}});
+  b.output("squared", b.matmul(square, square));
+  Random random(1);
+  Tensors inputs = randomInputs(random, function);
+  EXPECT_LT(worstError(run(function, inputs).outputs, interpret(function, inputs)), 2e-6);
+}
+
+TEST_P(Generated, InfinityStaysInItsGroup) {
+  Function function("f");
+  Builder b(function);
+  Random random(1);
+  b.output("y", b.conv(b.input("x", {F32, {1, 4, 16}}), randomWeights(b, random, F32, {16, 1, 2}, 0), {}, 8));
+  Tensors inputs = randomInputs(random, function);
+  inputs["x"].elements<float>()[3] = INFINITY;
+  EXPECT_LT(worstError(run(function, inputs).outputs, interpret(function, inputs)), 2e-6);
+}
+
+/// Residual blocks with a shared weight, an inner output, and grouped and depthwise layers.
+Function residualNetwork(Random &random) {
+  Function function("f");
+  Builder b(function);
+  auto conv = [&](Value x, Value weights, int64_t groups) {
+    int64_t pad = weights.shape()[1] / 2;
+    return b.conv(x, weights, {.padsBefore = {pad, pad}}, groups) +
+           randomWeights(b, random, F32, {weights.shape()[0]}, 0);
+  };
+  Value x = conv(b.input("x", {F32, {3, 29, 23, 3}}), randomWeights(b, random, F32, {24, 3, 3, 3}, 0), 1);
+  Value shared = randomWeights(b, random, F32, {24, 1, 1, 24}, 0);
+  for (int64_t groups : {1, 6, 24}) {
+    Value inner = b.relu(conv(x, randomWeights(b, random, F32, {24, 3, 3, 24 / groups}, 0), groups));
+    x = conv(inner, shared, 1) + x;
+    if (groups == 6)
+      b.output("inner", inner);
+  }
+  b.output("y", b.mean(b.maxPool(x, {3, 3}, {.padsBefore = {1, 1}}), {1, 2}));
+  return function;
+}
+
+TEST_P(Generated, AQuantizedNetworkEqualsTheInterpreterBitForBit) {
+  Random random(1);
+  Function network = residualNetwork(random);
+  Tensors inputs = randomInputs(random, network);
+  PrecisionConfig int8{.profile = profileOn(network, inputs)};
+  EXPECT_EQ(worstError(run(network, inputs, int8).outputs, interpret(network, inputs, int8)), 0);
+}
+
+TEST_P(Generated, AnyNumberOfThreadsGivesTheSameBits) {
+  Random random(1);
+  Function network = residualNetwork(random);
+  Tensors inputs = randomInputs(random, network);
+  setNumThreads(1);
+  Tensors alone = run(network, inputs).outputs;
+  setNumThreads(5);
+  EXPECT_EQ(worstError(run(network, inputs).outputs, alone), 0);
+  setNumThreads(0);
+  EXPECT_LT(worstError(alone, interpret(network, inputs)), 1e-5);
+}
+
+class Library : public testing::TestWithParam<std::string> {
+protected:
+  ExecutionContext run(const Function &function, const Tensors &inputs) {
+    CpuConfig config{.kernels = GetParam() == "xsmm" ? CpuKernels::Xsmm : CpuKernels::OneDnn};
+    return compileAndRun(function, *makeCpuBackend(config, {}), inputs);
+  }
+
+  void checkRandomLayers(ElemKind kind, int count, int largestWeight = 128) {
+    Random random(7);
+    for (int index = 0; index < count; ++index) {
+      Function layer = randomLayer(random, kind, largestWeight);
+      Tensors inputs = randomInputs(random, layer);
+      try {
+        expectOneRightKernel(layer, inputs, run(layer, inputs), GetParam());
+      } catch (const Error &error) {
+        if (!testing::Value(error.what(), testing::ContainsRegex("VNNI|only for x86")))
+          throw;
+        GTEST_SKIP() << error.what();
+      }
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Cpu, Library, testing::Values("onednn", "xsmm"),
+                         [](const auto &test) { return test.param; });
+
+TEST_P(Library, Fp32) { checkRandomLayers(F32, 60); }
+TEST_P(Library, Int8IsExact) { checkRandomLayers(U8, 40); }
+TEST_P(Library, Int8WithSevenBitWeightsIsExact) { checkRandomLayers(U8, 40, 64); }
+
+TEST_P(Library, Halves) {
+  checkRandomLayers(F16, 6);
+  checkRandomLayers(BF16, 6);
+}
+
+TEST_P(Library, ThatCanTakeNoLayerIsAnError) {
+  Function function = parseFunction("%x = Input : f32[2,2]  %y = MatMul(%x, %x)  output y = %y");
+  EXPECT_ERROR(run(function, {}), "-cpu-kernels=" + GetParam() + " can take no layer");
+}
+
+} // namespace
+} // namespace ingot::cpu

@@ -1,0 +1,219 @@
+// Elementwise, movement and reduction kernels, against each primitive's reference.
+#include "CPU/Targets.h"
+#include "IR/Text.h"
+#include "Interpreter/Interpreter.h"
+#include "Ops/Elementwise.h"
+#include "Testing/Expectations.h"
+
+#include <numeric>
+
+namespace ingot::cpu {
+namespace {
+
+using enum ElemKind;
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr std::array realKinds = {F32, F16, BF16, F64, I8, I16, I32, I64, U8, U16, U32, U64, Bool};
+
+/// Grows a graph of integer nodes, whose results are exact in any order.
+class RandomGraph {
+public:
+  explicit RandomGraph(Random &random) : random_(random) {
+    Shape shape(random.integer(0, 4));
+    for (int64_t &extent : shape)
+      extent = random.integer(1, std::array{0, 40'000, 200, 20, 9}[shape.size()]);
+    values_ = {newInput(shape)};
+    for (int step = 0; step < 12; ++step)
+      values_.push_back(next(recent()));
+    b_.output("last", values_.back());
+    b_.output("any", values_[random.integer(0, std::ssize(values_) - 1)]);
+  }
+
+  Function function{"random"};
+
+private:
+  Value recent() {
+    return values_[random_.integer(std::max<int64_t>(0, std::ssize(values_) - 3), std::ssize(values_) - 1)];
+  }
+  Value newInput(const Shape &shape) {
+    return b_.input(std::to_string(function.inputs().size()), {I32, shape});
+  }
+  Shape numbers(size_t count, int64_t low, int64_t high) {
+    Shape result(count);
+    for (int64_t &number : result)
+      number = random_.integer(low, high);
+    return result;
+  }
+  Shape shuffledAxes(size_t rank) {
+    Shape axes(rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    for (int64_t axis = 1; axis < std::ssize(axes); ++axis)
+      std::swap(axes[axis], axes[random_.integer(0, axis)]);
+    return axes;
+  }
+  Value partnerFor(Value x) {
+    for (Value earlier : values_)
+      if (earlier.shape() == x.shape() && random_.integer(0, 1) == 0)
+        return earlier;
+    Shape shape = x.shape();
+    for (int64_t &extent : shape)
+      extent = random_.integer(0, 2) == 0 ? 1 : extent;
+    return newInput({shape.begin() + random_.integer(0, std::ssize(shape)), shape.end()});
+  }
+
+  Value next(Value x) {
+    size_t rank = x.rank();
+    Shape axes = shuffledAxes(rank);
+    switch (random_.integer(0, 9)) {
+    case 0:
+      return b_.transpose(x, axes);
+    case 1: {
+      Shape before = numbers(rank, 0, 2);
+      return b_.pad(x, before, numbers(rank, 0, 1), 5);
+    }
+    case 2:
+      return b_.reshape(x, {x.shape().rbegin(), x.shape().rend()});
+    case 3:
+      axes.resize(random_.integer(0, std::ssize(axes)));
+      return random_.integer(0, 1) == 0 ? b_.reduceSum(x, axes, true) : b_.reduceMin(x, axes);
+    case 4:
+      return rank < 3 ? b_.abs(x)
+                      : b_.maxPool(x, Shape(rank - 2, 2),
+                                   {.strides = numbers(rank - 2, 1, 2), .padsBefore = Shape(rank - 2, 1)});
+    case 5:
+      return b_.cast(b_.cast(x, I16), I32);
+    case 6:
+      return b_.max(x, partnerFor(x));
+    case 7:
+      return x * partnerFor(x);
+    default:
+      return partnerFor(x) - x;
+    }
+  }
+
+  Random &random_;
+  Builder b_{function};
+  Values values_;
+};
+
+class Loops : public OnEachTarget {
+protected:
+  void expectSameBits(const Function &function, const Tensors &inputs) {
+    Tensors actual = run(function, inputs).outputs;
+    for (const auto &[name, expected] : evaluateDirectly(function, inputs)) {
+      if (isFloat(expected.kind())) // NaNs may differ in their bits.
+        EXPECT_THAT(actual.at(name).toValues(),
+                    testing::Pointwise(testing::NanSensitiveDoubleNear(0), expected.toValues()))
+            << name;
+      else
+        EXPECT_TRUE(identical(actual.at(name), expected)) << name << " of " << toText(function);
+    }
+  }
+
+  static Tensor edgeCases(ElemKind kind) {
+    std::vector<double> values = {0,     -0.0,  0.5,   -0.5,    1.5,      2.5,       -2.5,  127.5, -129,
+                                  255.9, 257,   2049,  2051,    65519,    65520,     -7e4,  3e9,   1e19,
+                                  -1e30, 3e-8, 6.1e-5, 8388609, infinity, -infinity, NAN};
+    return Tensor::fromValues({kind, {std::ssize(values)}}, values);
+  }
+};
+INSTANTIATE_FOR_EACH_TARGET(Loops);
+
+TEST_P(Loops, RandomGraphsAreExact) {
+  Random random(1);
+  for (int index = 0; index < 40; ++index) {
+    Function function = std::move(RandomGraph(random).function);
+    expectSameBits(function, randomInputs(random, function));
+  }
+}
+
+TEST(Interpreter, RandomGraphsSurviveThePassesAndThePlanner) {
+  Random random(2);
+  for (int index = 0; index < 100; ++index) {
+    Function function = std::move(RandomGraph(random).function);
+    Tensors inputs = randomInputs(random, function);
+    Tensors outputs = compileAndRun(function, *makeInterpreter(), inputs).outputs;
+    EXPECT_EQ(worstError(outputs, evaluateDirectly(function, inputs)), 0) << toText(function);
+  }
+}
+
+TEST_P(Loops, EveryCastAgreesOnEdgeCases) {
+  for (ElemKind from : realKinds) {
+    Function function("f");
+    Builder b(function);
+    Value x = b.input("x", edgeCases(from).type());
+    for (ElemKind to : realKinds)
+      b.output(fmt::format("{} to {}", from, to), b.cast(x, to));
+    expectSameBits(function, {{"x", edgeCases(from)}});
+  }
+}
+
+TEST_P(Loops, ArithmeticAgreesOnEdgeCases) {
+  for (ElemKind kind : {F32, F16, F64, I8, U32}) {
+    Tensor x = edgeCases(kind);
+    Function function("f");
+    Builder b(function);
+    Value row = b.input("x", x.type());
+    Value column = b.reshape(row, {x.size(), 1});
+    using enum Opcode;
+    for (Opcode opcode : {Add, Sub, Mul, Max, Min, Neg, Abs, Div, Sqrt, Round}) {
+      if (!isFloat(kind) && opcode == Div)
+        break;
+      Values operands = {row, column};
+      operands.resize(Elementwise(opcode).operandCount());
+      b.output(fmt::format("{} {}", toString(opcode), kind), b.graph().apply(Elementwise(opcode), operands));
+    }
+    if (kind == F32) // Some of its quotients are denormal, which kernels flush.
+      x.elements<float>()[18] = -1e20F;
+    expectSameBits(function, {{"x", x}});
+  }
+}
+
+TEST_P(Loops, ExpIsAccurateOverItsWholeRange) {
+  for (auto [kind, limit, tolerance] : {std::tuple(F32, 87.0, 2e-7), std::tuple(F64, 708.0, 4e-16)}) {
+    std::vector<double> values = {-infinity, -1e4, 1e4, infinity, NAN};
+    for (int step = -1000; step <= 1000; ++step)
+      values.push_back(static_cast<float>(limit * step / 1000));
+    Tensor x = Tensor::fromValues({kind, {std::ssize(values)}}, values);
+    Function function("f");
+    Builder b(function);
+    b.output("y", b.exp(b.input("x", x.type())));
+    std::vector<double> y = run(function, {{"x", x}}).outputs.at("y").toValues();
+    EXPECT_THAT(std::vector(y.begin(), y.begin() + 5),
+                testing::ElementsAre(0, 0, infinity, infinity, testing::IsNan()));
+    for (size_t index = 5; index < y.size(); ++index)
+      ASSERT_NEAR(y[index] / std::exp(values[index]), 1, tolerance) << values[index];
+  }
+}
+
+TEST_P(Loops, SoftmaxAndMeanAlongEachAxis) {
+  Function function("f");
+  Builder b(function);
+  Value x = b.input("x", {F32, {3, 37, 131}});
+  for (int64_t axis = 0; axis < 3; ++axis) {
+    b.output(fmt::format("softmax {}", axis), b.softmax(x, axis));
+    b.output(fmt::format("mean {}", axis), b.mean(x, {axis}));
+  }
+  Random random(1);
+  Tensors inputs = randomInputs(random, function);
+  Tensors expected = evaluateDirectly(function, inputs);
+  EXPECT_LT(worstError(run(function, inputs).outputs, expected), 1e-6);
+  EXPECT_LT(worstError(run(function, inputs, {F16}).outputs, expected), 2e-3);
+}
+
+TEST_P(Loops, OutputsMayBeInputsConstantsRepeatedOrEmpty) {
+  Function function = parseFunction(R"(
+    %x = Input : f32[2,3]  %none = Input : f32[0,3]
+    %c = Constant : f32[2] = [1.5, 2]
+    %n = Neg(%x)
+    %r = Reshape(%n) {shape=[6]}
+    %empty = Abs(%none)
+    %sum = ReduceSum(%none) {axes=[0]}
+    %padded = Pad(%empty) {before=[1,0], after=[0,0], fill=4}
+    output x = %x  output c = %c  output n = %n  output again = %n  output r = %r
+    output empty = %empty  output sum = %sum  output padded = %padded)");
+  Random random(1);
+  expectSameBits(function, randomInputs(random, function));
+}
+
+} // namespace
+} // namespace ingot::cpu

@@ -1,0 +1,1 @@
+ingot_test(Compiler SOURCES AddNetworkTest.cpp USES Testing)

@@ -1,0 +1,1 @@
+ingot_test(IR SOURCES GraphTest.cpp TextTest.cpp USES Testing)

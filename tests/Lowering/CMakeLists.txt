@@ -1,0 +1,1 @@
+ingot_test(Lowering SOURCES ProgramTest.cpp USES Testing)

@@ -1,0 +1,1 @@
+ingot_test(Models SOURCES ModelTest.cpp USES Testing Models)

@@ -1,0 +1,1 @@
+ingot_test(Ops SOURCES ReferenceTest.cpp TypeInferenceTest.cpp USES Testing Formats)

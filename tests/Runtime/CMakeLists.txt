@@ -1,0 +1,1 @@
+ingot_test(Runtime SOURCES SchedulerTest.cpp USES Runtime)

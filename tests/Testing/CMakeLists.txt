@@ -1,0 +1,1 @@
+ingot_library(Testing SOURCES Networks.cpp USES Compiler)

@@ -1,0 +1,1 @@
+ingot_test(Transforms SOURCES PrecisionTest.cpp ProfileTest.cpp SimplifyTest.cpp USES Testing)

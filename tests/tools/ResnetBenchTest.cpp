@@ -1,0 +1,135 @@
+#include "ResnetBench/Verify.h"
+#include "tools/ToolTest.h"
+
+namespace ingot {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+const std::string small = "-model=resnet18 -baseSize=33 -numBatches=3 ";
+
+class ResnetBench : public ToolTest {
+protected:
+  ResnetBench() : ToolTest("resnet-bench") {}
+};
+
+TEST_F(ResnetBench, TheDefaultNetworkPrintsGlowsLinesAndItsGraph) {
+  Result result = run("-baseSize=32 -numBatches=2 -logEvery=2 -verify -dump-graph");
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.out, ContainsRegex("Total runtime: [0-9]+ms\n"
+                                        "Avg requests/second: [0-9]+\\.[0-9][0-9]\n"
+                                        "Avg images/second: [0-9]+\\.[0-9][0-9]\n"
+                                        "Avg runtime per request [0-9]+\\.[0-9]ms\n"
+                                        "numBins: 1\nbaseSize: 32x32\nbatchSize: 1\nstepSize: 10\n"
+                                        "replicationCount: 1\nnumDevices: 1\nnumRequesters: 1\n"
+                                        "compilation time: [0-9]+ms\nLatency p50"));
+  EXPECT_THAT(result.out, ContainsRegex("Conv[^\n]*: f16.1,16,16,64. @conv1"));
+  EXPECT_THAT(result.out, ContainsRegex("MaxPool[^\n]*: f16"));
+  EXPECT_THAT(result.out, ContainsRegex("groups=32[^\n]*: i32[^\n]*@layer3.22.conv2"));
+  EXPECT_THAT(result.out, ContainsRegex("ReduceSum[^\n]*: i32.1,1,1,2048. @avgpool"));
+  EXPECT_THAT(result.out, HasSubstr("Verification passed"));
+  EXPECT_THAT(result.err, HasSubstr("Finished 2 of 2 requests"));
+  EXPECT_THAT(readFile(folder / "final_graph_resnext101_32x32.dot"), HasSubstr("digraph"));
+}
+
+TEST_F(ResnetBench, ThePoolFlagsDoWhatTheySay) {
+  std::string flags = "-baseSize=8 -dump-graph -backend=Interpreter -numBatches=1 -avgPool=false ";
+  EXPECT_THAT(run(flags + "-precision=fp32").out,
+              testing::AllOf(HasSubstr("Total"), Not(HasSubstr("ReduceSum"))));
+  EXPECT_THAT(run(flags + "-m resnet18 -avgPoolFP").out, ContainsRegex("ReduceSum[^\n]*: f32"));
+}
+
+TEST_F(ResnetBench, EachPrecisionAndLibraryVerifies) {
+  for (const char *flags : {"-precision=fp32", "-precision=fp16", "-precision=bf16", "-precision=int8",
+                            "-fpEverywhere -convertToFP16=false -cpu-kernels=onednn"}) {
+    nlohmann::json json = runForJson(small + flags + " -verify -dumpDAG=false");
+    EXPECT_LE(json["verify"]["relative_error"], json["verify"]["tolerance"]) << flags;
+  }
+  EXPECT_FALSE(std::filesystem::exists(folder / "final_graph_resnet18_33x33.dot"));
+}
+
+TEST_F(ResnetBench, BinsDevicesAndRequestersRunExactlyTheRequestsAskedFor) {
+  nlohmann::json json = runForJson(
+      "-m resnet18 -precision=fp32 -baseSize=17 -stepSize=3 -numBins=4 -batchSize=3 -numBatches=7 "
+      "-numDevices=2 -replicationCount=2 -numRequesters=3 -numCompileThreads=2 -numThreads=3 -verify "
+      "-profile-layers -trace-path=trace.json -dump-ir");
+  EXPECT_EQ(json["requests"], 7);
+  EXPECT_EQ(json["verify"]["passed"], true);
+  EXPECT_EQ(json["config"]["numThreads"], 3);
+  EXPECT_DOUBLE_EQ(json["images_per_second"], 3 * json["requests_per_second"].get<double>());
+  EXPECT_LE(json["latency_ms"]["min"], json["latency_ms"]["p99"]);
+  EXPECT_GT(json["layers"][1]["gflops"], 0);
+
+  std::map<std::string, int> requests;
+  for (nlohmann::json trace = nlohmann::json::parse(readFile(folder / "trace.json"));
+       const nlohmann::json &event : trace["traceEvents"])
+    requests[event["args"]["network"]] += event["name"] == "fc";
+  EXPECT_EQ(requests, (std::map<std::string, int>{{"resnet18_17x17", 2},
+                                                  {"resnet18_17x20", 2},
+                                                  {"resnet18_20x17", 2},
+                                                  {"resnet18_17x23", 1}}));
+}
+
+TEST_F(ResnetBench, RepeatsAndCompares) {
+  folder.write("old.json", R"({"images_per_second": 1e9, "latency_ms": {"p50": 1}, "config": {"batchSize": 9}})");
+  std::string out = run(small + "-precision=fp32 -numReps=2 -compare=old.json").out;
+  EXPECT_THAT(out, ContainsRegex("Total runtime.*Total runtime.*0.00x the images.*differ: batchSize\n"));
+}
+
+TEST_F(ResnetBench, BadInputGetsOneLine) {
+  for (std::string flag : {"numReps", "batchSize", "baseSize", "numBins", "stepSize", "replicationCount",
+                           "numDevices", "maxActiveRequests", "numBatches", "numRequesters", "logEvery",
+                           "numCompileThreads", "numThreads"})
+    for (const char *value : {"=0", "=-1", "=99999999999", "=many"})
+      expectOneLineError("-" + flag + value, "-" + flag);
+  folder.write("cut.safetensors", readFile("Ops/fixtures/pytorch.safetensors").substr(0, 3000));
+  for (auto [flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"-m resnet18 -batchSize=60000 -baseSize=4000", "-batchSize=60000"},
+           {"-avgPoolFP", "both true"},
+           {"-m resnet18 -avgPool=false", "contradicts -model"},
+           {"-precision=int8 -fpEverywhere", "contradicts -precision"},
+           {"-precision=fp32 -convertToFP16", "contradicts -precision"},
+           {"-precision=fp16 -fp16-format=bfloat16", "contradicts -precision"},
+           {"-precision=int4", "int4"},
+           {"-threads=2", "-threads"},
+           {"-model=resnet51", "\"resnet51\" is neither"},
+           {"-backend=CUDA", "no backend \"CUDA\""},
+           {"-backend=Interpreter -cpu-kernels=xsmm", "is for -backend=CPU"},
+           {"-weights=absent", "absent: cannot open"},
+           {"-weights=cut.safetensors", "cut.safetensors: "},
+           {"-trace-path=absent/trace.json", "cannot write"},
+           {"-compare=cut.safetensors", "is not what resnet-bench -json prints"},
+           {small + "-input=cut.safetensors", "is not a JPEG"},
+           {small + "-precision=fp32 -cpu-memory=1000", "which has 1.0 MB free"}})
+    expectOneLineError(flags, text);
+}
+
+TEST_F(ResnetBench, HelpShowsOnlyItsOwnFlags) {
+  std::string help = run("-help").out;
+  EXPECT_THAT(help, testing::AllOf(HasSubstr("Example"), HasSubstr("numRequesters")));
+  EXPECT_LT(std::ranges::count(help, '\n'), 100);
+}
+
+TEST(Verify, FailsOnAWrongResult) {
+  BenchOptions options{.shared = {.model = "resnet18"}, .baseSize = 16, .numBins = 2, .numBatches = 2};
+  Workload workload(options);
+  KernelTimes times;
+  std::vector<Repetition> repetitions = {runRepetition(workload, times)};
+  EXPECT_TRUE(verifyAnswers(workload, repetitions).passed());
+
+  float &element = repetitions[0].answers.back().output.elements<float>()[7];
+  for (float wrong : {element + 0.1F, NAN}) {
+    element = wrong;
+    EXPECT_FALSE(verifyAnswers(workload, repetitions).passed());
+  }
+}
+
+TEST(Percentile, IsTheNearestRank) {
+  std::vector<double> samples = {9, 1, 8, 2, 7, 3, 6, 4, 5, 10};
+  EXPECT_EQ(latencySummary(samples), Json({{"min", 1.0}, {"p50", 5.0}, {"p90", 9.0}, {"p99", 10.0}}));
+}
+
+} // namespace
+} // namespace ingot
