@@ -32,7 +32,8 @@ std::future<Tensor> submit(HostManager &host, Tensor picture, int priority) {
   auto context = std::make_unique<ExecutionContext>();
   context->inputs["picture"] = std::move(picture);
   auto promise = std::make_shared<std::promise<Tensor>>();
-  auto deliver = [promise](RunId, std::optional<Error> error, std::unique_ptr<ExecutionContext> done) {
+  auto deliver = [promise](RunId, std::optional<Error> error,
+                           std::unique_ptr<ExecutionContext> done) {
     if (error)
       promise->set_exception(std::make_exception_ptr(*error));
     else

@@ -42,7 +42,8 @@ public:
   }
 };
 
-std::string emitCode(llvm::TargetMachine &machine, llvm::Module &module, llvm::CodeGenFileType type) {
+std::string emitCode(llvm::TargetMachine &machine, llvm::Module &module,
+                     llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   CodeGenPasses passes;
@@ -63,7 +64,8 @@ void optimize(llvm::Module &module) {
 
 } // namespace
 
-KernelModule::KernelModule(Emitter &emitter) : module_(emitter.finish()), target_(emitter.target()) {
+KernelModule::KernelModule(Emitter &emitter)
+    : module_(emitter.finish()), target_(emitter.target()) {
   CHECK(!llvm::verifyModule(module_, &llvm::errs()));
   std::string identity = INGOT_VERSION " " LLVM_VERSION_STRING " " + nativeTriple();
   llvm::raw_string_ostream stream(identity);

@@ -56,7 +56,8 @@ Vec saturate(Vec value, ElemKind kind) {
   Emitter &k = *value.emitter;
   bool isSigned = isSignedInteger(kind);
   if (byteSize(kind) > 2)
-    return k.intrinsic(isSigned ? "llvm.fptosi.sat" : "llvm.fptoui.sat", kind, value.lanes, {value});
+    return k.intrinsic(isSigned ? "llvm.fptosi.sat" : "llvm.fptoui.sat", kind, value.lanes,
+                       {value});
   double span = std::ldexp(1, static_cast<int>(8 * byteSize(kind)));
   double lowest = isSigned ? -span / 2 : 0;
   Vec low = k.constantLike(value, lowest);
@@ -79,9 +80,7 @@ Vec isNonzero(Vec value) {
 
 ElemKind registerKind(ElemKind kind) { return kind == Bool ? U8 : arithmeticKind(kind); }
 
-ElemKind memoryKind(ElemKind kind) {
-  return isHalf(kind) ? U16 : registerKind(kind);
-}
+ElemKind memoryKind(ElemKind kind) { return isHalf(kind) ? U16 : registerKind(kind); }
 
 Vec fromMemory(Vec stored, ElemKind kind) {
   Emitter &k = *stored.emitter;

@@ -56,8 +56,8 @@ public:
     LoadedCode code = loadObjects(objects);
     std::vector<std::shared_ptr<const Kernel>> kernels;
     for (size_t call = 0; call < symbols.size(); ++call)
-      kernels.push_back(
-          std::make_shared<CpuKernel>(code.entryPoints.at(symbols[call]), code.owner, launches[call]));
+      kernels.push_back(std::make_shared<CpuKernel>(code.entryPoints.at(symbols[call]), code.owner,
+                                                    launches[call]));
     return kernels;
   }
 

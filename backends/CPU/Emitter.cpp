@@ -20,7 +20,9 @@ struct Emitter::State {
   llvm::IRBuilder<> entry{context};
   std::vector<llvm::Value *> arguments;
 
-  llvm::Value *valueOf(Int number) { return number.value ? number.value : ir.getInt64(number.known); }
+  llvm::Value *valueOf(Int number) {
+    return number.value ? number.value : ir.getInt64(number.known);
+  }
   llvm::BasicBlock *newBlock(const char *name) {
     return llvm::BasicBlock::Create(context, name, function);
   }
@@ -58,7 +60,8 @@ Int combine(Int a, Int b, Operation operation, Known known) {
 
 Vec combine(Vec a, Vec b, Operation onFloats, Operation onIntegers) {
   CHECK(a.kind == b.kind && a.lanes == b.lanes);
-  return withValue(a, irOf(a).CreateBinOp(isFloat(a.kind) ? onFloats : onIntegers, a.value, b.value));
+  return withValue(a,
+                   irOf(a).CreateBinOp(isFloat(a.kind) ? onFloats : onIntegers, a.value, b.value));
 }
 
 } // namespace
@@ -182,7 +185,9 @@ void Emitter::loop(Int begin, Int end, int64_t step, FunctionRef<void(Int)> body
   });
 }
 
-void Emitter::when(Condition condition, FunctionRef<void()> then) { when(condition, then, [] {}); }
+void Emitter::when(Condition condition, FunctionRef<void()> then) {
+  when(condition, then, [] {});
+}
 
 void Emitter::when(Condition condition, FunctionRef<void()> then, FunctionRef<void()> otherwise) {
   if (const auto *known = llvm::dyn_cast<llvm::ConstantInt>(condition.value))
@@ -243,7 +248,8 @@ Int Emitter::select(Condition condition, Int a, Int b) {
 Int Emitter::min(Int a, Int b) { return select(less(a, b), a, b); }
 
 Vec Emitter::load(Pointer address, ElemKind kind, int lanes) {
-  return {this, state_->ir.CreateAlignedLoad(state_->typeOf(kind, lanes), address.value, llvm::Align(1)),
+  return {this,
+          state_->ir.CreateAlignedLoad(state_->typeOf(kind, lanes), address.value, llvm::Align(1)),
           kind, lanes};
 }
 
@@ -270,7 +276,8 @@ Vec Emitter::constant(ElemKind kind, int lanes, double number) {
   llvm::Type *type = state_->typeOf(kind, lanes);
   if (isFloat(kind))
     return {this, llvm::ConstantFP::get(type, number), kind, lanes};
-  uint64_t bits = visitKind(kind, [&]<typename T>(T) { return convert<uint64_t>(convert<T>(number)); });
+  uint64_t bits =
+      visitKind(kind, [&]<typename T>(T) { return convert<uint64_t>(convert<T>(number)); });
   return {this, llvm::ConstantInt::get(type, bits, isSignedInteger(kind)), kind, lanes};
 }
 
@@ -316,7 +323,8 @@ Vec Emitter::cast(Vec vector, ElemKind kind) {
   return {this, state_->ir.CreateCast(operation, vector.value, type), kind, vector.lanes};
 }
 
-Vec Emitter::intrinsic(const char *name, ElemKind kind, int lanes, const std::vector<Vec> &operands) {
+Vec Emitter::intrinsic(const char *name, ElemKind kind, int lanes,
+                       const std::vector<Vec> &operands) {
   llvm::Intrinsic::ID id = llvm::Function::lookupIntrinsicID(name);
   CHECK(id != llvm::Intrinsic::not_intrinsic) << name;
   std::vector<llvm::Value *> values;

@@ -107,6 +107,9 @@ public:
   void loop(Int count, FunctionRef<void(Int)> body) { loop(0, count, 1, body); }
   void when(Condition condition, FunctionRef<void()> then);
   void when(Condition condition, FunctionRef<void()> then, FunctionRef<void()> otherwise);
+  void unless(Condition condition, FunctionRef<void()> body) {
+    when(condition, [] {}, body);
+  }
   /// Calls a C function that returns nothing, with the pointers and then the integers.
   void call(Pointer function, std::span<const Pointer> pointers, std::span<const Int> integers);
 

@@ -15,7 +15,8 @@ public:
 
   Vec run(const Expression &expression) {
     for (const Term &term : expression)
-      values_.push_back(std::visit([&](const auto &form) { return emit(form, term.kind); }, term.form));
+      values_.push_back(
+          std::visit([&](const auto &form) { return emit(form, term.kind); }, term.form));
     return values_.back();
   }
 

@@ -22,10 +22,11 @@ T checked(llvm::Expected<T> result) {
 
 LoadedCode loadObjects(const std::map<std::string, std::string> &objects) {
   // Kernels import nothing, so none of the process's symbols are on offer.
-  std::shared_ptr<llvm::orc::LLJIT> jit = checked(llvm::orc::LLJITBuilder()
-                                                      .setLinkProcessSymbolsByDefault(false)
-                                                      .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
-                                                      .create());
+  std::shared_ptr<llvm::orc::LLJIT> jit =
+      checked(llvm::orc::LLJITBuilder()
+                  .setLinkProcessSymbolsByDefault(false)
+                  .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
+                  .create());
   LoadedCode code{.owner = jit};
   for (const auto &[symbol, object] : objects) {
     check(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object, symbol)));

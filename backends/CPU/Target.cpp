@@ -24,7 +24,9 @@ std::unique_ptr<llvm::MCSubtargetInfo> subtarget(const std::string &processor,
       nativeCodeGenerator().createMCSubtargetInfo(nativeTriple(), processor, features));
 }
 
-std::string baselineProcessor() { return nativeTriple().starts_with("x86_64") ? "x86-64" : "generic"; }
+std::string baselineProcessor() {
+  return nativeTriple().starts_with("x86_64") ? "x86-64" : "generic";
+}
 
 std::string listOf(const Features &features) {
   std::string list;
@@ -64,9 +66,9 @@ Features requestedFeatures(const CpuConfig &config) {
   bool isHost = config.mcpu.empty() || config.mcpu == "native";
   if (!isHost && !baseline->isCPUStringValid(config.mcpu))
     fail(ErrorCode::InvalidArgument, "-mcpu: there is no processor {}", quote(config.mcpu));
-  auto chosen = subtarget(isHost ? baselineProcessor() : config.mcpu,
-                          (isHost ? listOf(hostFeatures()) : "") +
-                              checkedChanges(config.mattr, *baseline));
+  auto chosen =
+      subtarget(isHost ? baselineProcessor() : config.mcpu,
+                (isHost ? listOf(hostFeatures()) : "") + checkedChanges(config.mattr, *baseline));
   Features features;
   for (const auto &feature : chosen->getAllProcessorFeatures())
     if (chosen->getFeatureBits()[feature.Value])
@@ -132,10 +134,13 @@ Target runnableTarget(const CpuConfig &config) {
     // A processor's name also brings system instructions, which virtual machines often hide.
     for (std::string_view family : {"sse", "ssse", "avx", "amx", "fma", "f16c", "bmi", "xop"})
       if (name.starts_with(family))
-        fail(ErrorCode::Unsupported, "-mcpu or -mattr asks for {}, which this processor lacks", name);
+        fail(ErrorCode::Unsupported, "-mcpu or -mattr asks for {}, which this processor lacks",
+             name);
     features.erase(name);
   }
-  return targetWith(features);
+  Target target = targetWith(features);
+  target.isHost = config.mcpu.empty() && config.mattr.empty();
+  return target;
 }
 
 } // namespace ingot::cpu

@@ -15,6 +15,9 @@ struct Target {
   std::string processor;
   std::string features;
 
+  /// False if flags have narrowed or changed what this machine offers. Libraries ignore those.
+  bool isHost = false;
+
   int vectorBytes = 16;
   int vectorRegisters = 16;
   /// Integer channels in a word: 4 as bytes, or 2 widened to 16 bits. Both ways are exact.

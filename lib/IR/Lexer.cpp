@@ -42,7 +42,9 @@ void Lexer::failExpecting(std::string_view expected) {
 
 bool Lexer::atEnd() const { return nextToken() == text_.size(); }
 
-bool Lexer::peek(char punctuation) const { return text_.substr(nextToken()).starts_with(punctuation); }
+bool Lexer::peek(char punctuation) const {
+  return text_.substr(nextToken()).starts_with(punctuation);
+}
 
 bool Lexer::accept(char punctuation) {
   if (!peek(punctuation))

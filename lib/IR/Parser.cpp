@@ -24,7 +24,8 @@ public:
     if (!lexer_.acceptWord("ingot"))
       reject("this is not a saved Ingot graph, which starts with \"ingot {}\"", textFormVersion);
     if (auto version = lexer_.number<int64_t>(); version != textFormVersion)
-      reject("the format has version {}, and this Ingot reads version {}", version, textFormVersion);
+      reject("the format has version {}, and this Ingot reads version {}", version,
+             textFormVersion);
     Module module;
     while (!lexer_.atEnd()) {
       if (lexer_.acceptWord("data"))
@@ -74,9 +75,10 @@ private:
     if (labels.empty())
       reject("a node needs a result before its '='");
     std::string_view kind = lexer_.word("an operator");
-    const Node &node = kind == "Input"      ? graph.addInput(labels[0].text, typeAfterColon()).node()
-                       : kind == "Constant" ? graph.apply(Constant(elements(typeAfterColon()))).node()
-                                            : operation(graph, kind);
+    const Node &node = kind == "Input" ? graph.addInput(labels[0].text, typeAfterColon()).node()
+                       : kind == "Constant"
+                           ? graph.apply(Constant(elements(typeAfterColon()))).node()
+                           : operation(graph, kind);
     if (labels.size() != node.results.size())
       reject("{} has {} results, not {}", kind, node.results.size(), labels.size());
     for (Value result : node.allResults()) {

@@ -26,7 +26,8 @@ using Rule = FunctionRef<Replacement(Rewriter &, const Node &)>;
 /// and names.
 class Rewriter {
 public:
-  Rewriter(const Graph &from, Graph &to) : from_(from), to_(to), uses_(countUses(from)), map_(from) {}
+  Rewriter(const Graph &from, Graph &to)
+      : from_(from), to_(to), uses_(countUses(from)), map_(from) {}
 
   void run(Rule rule);
 

@@ -7,7 +7,8 @@ namespace {
 
 bool isDefinedBefore(Value value, size_t position, const Graph &graph) {
   const Node &node = value.node();
-  return node.id < position && &graph.node(node.id) == &node && value.result() < node.results.size();
+  return node.id < position && &graph.node(node.id) == &node &&
+         value.result() < node.results.size();
 }
 
 void verifyNode(const Node &node, const Graph &graph) {

@@ -104,7 +104,8 @@ private:
       size_t axis = position.coordinates.size();
       position.coordinates.push_back(result.coordinates[resultAxis]);
       position.coordinates[axis].offset -= shift;
-      if (int64_t extent = node.operands[0].shape()[axis]; extent < node.result().shape()[resultAxis])
+      if (int64_t extent = node.operands[0].shape()[axis];
+          extent < node.result().shape()[resultAxis])
         position.bound(axis, extent);
     }
     return position;

@@ -132,8 +132,9 @@ Program buildProgram(Function function, GroupingPolicy formGroups) {
 }
 
 std::string toText(const Program &program) {
-  std::string text = fmt::format("program {} {{ # {} of temporaries\n",
-                                 quote(program.function.name()), formatBytes(program.temporaryBytes));
+  std::string text =
+      fmt::format("program {} {{ # {} of temporaries\n", quote(program.function.name()),
+                  formatBytes(program.temporaryBytes));
   for (const auto &[value, location] : program.buffers) {
     constexpr std::array areaNames = {"constant ", "input ", "output ", "temporary at "};
     text += fmt::format("  {} : {} = {}{}\n", referenceTo(value), value.type(),

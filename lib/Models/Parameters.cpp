@@ -30,8 +30,8 @@ Tensor Parameters::get(const std::string &name, const Shape &shape, Spread seede
   }
   auto found = stored_.find(name);
   if (found == stored_.end())
-    fail(ErrorCode::InvalidFile, "{}: has no tensor {}; are these another network's weights?", path_,
-         quote(name));
+    fail(ErrorCode::InvalidFile, "{}: has no tensor {}; are these another network's weights?",
+         path_, quote(name));
   const Tensor &tensor = found->second;
   if (tensor.shape() != shape || !isFloat(tensor.kind()))
     fail(ErrorCode::InvalidFile, "{}: the tensor {} is {}, and the network needs {}", path_,

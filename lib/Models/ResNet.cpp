@@ -10,8 +10,8 @@
 namespace ingot {
 namespace {
 
-// The seeded scales of BatchNorm. He-scaled weights keep the signal's size through a convolution and
-// a ReLU; these keep it through the sums of a hundred layers too.
+// The seeded scales of BatchNorm. He-scaled weights keep the signal's size through a convolution
+// and a ReLU; these keep it through the sums of a hundred layers too.
 constexpr float plainGain = 1.0F;
 constexpr float branchGain = 0.25F;
 constexpr float shortcutGain = 0.7F;
@@ -106,7 +106,8 @@ private:
 
 } // namespace
 
-void ResNet::build(Function &function, Parameters &parameters, const Shape &input, Head head) const {
+void ResNet::build(Function &function, Parameters &parameters, const Shape &input,
+                   Head head) const {
   ResNetBuilder(*this, function, parameters).build(input, head);
   parameters.requireAllUsed("fc.");
 }

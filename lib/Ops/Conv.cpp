@@ -59,7 +59,8 @@ void Conv::evaluate(std::span<const Tensor> operands, std::span<Tensor> results)
         next = source == inPadding ? std::fill_n(next, channelsPerGroup, padValue)
                                    : std::copy_n(&x[source * channels + group * channelsPerGroup],
                                                  channelsPerGroup, next);
-      for (int64_t output = group * outputsPerGroup; output < (group + 1) * outputsPerGroup; ++output)
+      for (int64_t output = group * outputsPerGroup; output < (group + 1) * outputsPerGroup;
+           ++output)
         sums.push_back(dotProduct(patch.data(), &weights[output * depth], depth));
     }
     writeElements<double>(result, pixel * outputs, sums);

@@ -88,8 +88,8 @@ void Elementwise::evaluate(std::span<const Tensor> operands, std::span<Tensor> r
       b.resize(run.length);
       readElements<Wide>(operands.front(), run.first[0], run.step[0], a);
       readElements<Wide>(operands.back(), run.first[1], run.step[1], b);
-      std::ranges::transform(a, b, a.begin(),
-                             [opcode = opcode](Wide x, Wide y) { return applyOpcode(opcode, x, y); });
+      std::ranges::transform(
+          a, b, a.begin(), [opcode = opcode](Wide x, Wide y) { return applyOpcode(opcode, x, y); });
       writeElements<Wide>(result, run.first[2], a);
     });
   });

@@ -8,7 +8,8 @@ struct Mean final : Composite {
   Shape axes;
   bool keepAxes;
 
-  explicit Mean(Shape axes = {}, bool keepAxes = false) : axes(std::move(axes)), keepAxes(keepAxes) {}
+  explicit Mean(Shape axes = {}, bool keepAxes = false)
+      : axes(std::move(axes)), keepAxes(keepAxes) {}
   std::string_view kind() const override { return "Mean"; }
   Attributes attributes() override { return {{"axes", &axes}, {"keepAxes", &keepAxes}}; }
   size_t operandCount() const override { return 1; }

@@ -13,7 +13,9 @@ Tensor identityOf(Opcode combiner, ElemKind kind) {
 }
 
 std::string_view Reduce::kind() const {
-  return combiner == Opcode::Add ? "ReduceSum" : combiner == Opcode::Max ? "ReduceMax" : "ReduceMin";
+  return combiner == Opcode::Add   ? "ReduceSum"
+         : combiner == Opcode::Max ? "ReduceMax"
+                                   : "ReduceMin";
 }
 
 std::vector<bool> Reduce::reducedAxes(size_t rank) const {

@@ -19,8 +19,8 @@ void checkTensors(std::string_view role, const Tensors &tensors, const std::vect
     if (port == ports.end())
       fail(ErrorCode::InvalidArgument, "there is no {} {}", role, quote(name));
     if (tensor.type() != port->type)
-      fail(ErrorCode::InvalidArgument, "the {} {} must be {}, not {}", role, quote(name), port->type,
-           tensor.type());
+      fail(ErrorCode::InvalidArgument, "the {} {} must be {}, not {}", role, quote(name),
+           port->type, tensor.type());
   }
 }
 

@@ -248,7 +248,8 @@ void Scheduler::execute() {
   executorOf = this;
   Lock lock(mutex_);
   while (true) {
-    executorWanted_.wait(lock, [&] { return !started_.empty() || (stopping_ && unfinished_ == 0); });
+    executorWanted_.wait(lock,
+                         [&] { return !started_.empty() || (stopping_ && unfinished_ == 0); });
     if (started_.empty())
       return;
     std::unique_ptr<Request> request = std::move(started_.front());

@@ -59,9 +59,9 @@ Replacement integerProduct(Builder &b, const Node &node, const Dequantized &x, V
     return keep;
 
   auto zeroPoint = static_cast<int64_t>(x.zeroPointValue());
-  Value sums = conv ? b.graph().apply(Conv(conv->window, conv->groups, zeroPoint),
-                                      {x.integers, w->integers})
-                    : b.matmul(x.integers, w->integers);
+  Value sums =
+      conv ? b.graph().apply(Conv(conv->window, conv->groups, zeroPoint), {x.integers, w->integers})
+           : b.matmul(x.integers, w->integers);
   if (zeroPoint != 0) {
     Shape otherAxes(weights.rank());
     std::iota(otherAxes.begin(), otherAxes.end(), 0);

@@ -19,7 +19,8 @@ void checkPrecisionConfig(const Function &function, const PrecisionConfig &confi
 }
 
 Function setPrecision(Function function, const PrecisionConfig &config) {
-  NodeSelection original{{config.keepOriginalPrecision.begin(), config.keepOriginalPrecision.end()}};
+  NodeSelection original{
+      {config.keepOriginalPrecision.begin(), config.keepOriginalPrecision.end()}};
   if (config.profile) {
     NodeSelection floating = original;
     floating.names.insert(config.keepFloatingPoint.begin(), config.keepFloatingPoint.end());

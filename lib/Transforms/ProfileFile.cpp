@@ -36,7 +36,8 @@ T field(const YAML::Node &map, const char *key) {
   try {
     return map[key].as<T>();
   } catch (const YAML::BadConversion &) {
-    fail(ErrorCode::InvalidFile, "line {}: \"{}\" has a wrong value", map[key].Mark().line + 1, key);
+    fail(ErrorCode::InvalidFile, "line {}: \"{}\" has a wrong value", map[key].Mark().line + 1,
+         key);
   }
 }
 

@@ -27,7 +27,10 @@ Function pointwise(ElemKind kind, int layers = 1) {
 /// Compiles and links, which needs no processor that can run the code.
 std::string assemblyFor(const CpuConfig &config, const Function &function) {
   std::ostringstream assembly;
-  compile(function, *makeCpuBackend(describeTarget(config), {.kernels = CpuKernels::Generated}, {.assembly = &assembly}), {});
+  compile(function,
+          *makeCpuBackend(describeTarget(config), {.kernels = CpuKernels::Generated},
+                          {.assembly = &assembly}),
+          {});
   return assembly.str();
 }
 
@@ -64,6 +67,25 @@ TEST(Target, WhatCannotBeHadIsNamed) {
   EXPECT_ERROR(runnableTarget({"", "+xop,+avx512f"}), "which this processor lacks");
 }
 
+TEST(CpuBackend, AutoChoosesTheProviderByLayer) {
+  Target target = runnableTarget({});
+  int64_t lanes = target.vectorBytes / 4;
+  int64_t panel = lanes * target.vectorRegisters / 8;
+  Function function("f");
+  Builder b(function);
+  Random random(1);
+  Value x = b.input("x", {F32, {50, 30}});
+  for (int64_t channels : {2 * panel, panel + lanes})
+    x = b.matmul(x, b.constant(randomTensor(random, {F32, {x.shape()[1], channels}})));
+  b.output("y", x);
+  Tensors inputs = randomInputs(random, function);
+
+  ExecutionContext result = compileAndRun(function, *makeCpuBackend({}, {}), inputs);
+  EXPECT_LT(worstError(result.outputs, evaluateDirectly(function, inputs)), 2e-6);
+  EXPECT_EQ(result.kernelTimes.at(0).provider, "generated");
+  EXPECT_EQ(result.kernelTimes.at(1).provider, "xsmm");
+}
+
 #endif
 
 TEST(CpuBackend, EqualLayersAreCompiledOnce) {
@@ -75,7 +97,8 @@ TEST(CpuBackend, EqualLayersAreCompiledOnce) {
 TEST(CpuBackend, FlushesDenormalsAndRestoresTheCallersMode) {
   Function square = parseFunction("%x = Input : f32[1]  %y = Mul(%x, %x)  output y = %y");
   Tensors inputs = {{"x", Tensor::fromValues({F32, {1}}, {1e-20})}};
-  EXPECT_EQ(compileAndRun(square, *makeCpuBackend({}, {}), inputs).outputs.at("y").toValues()[0], 0);
+  EXPECT_EQ(compileAndRun(square, *makeCpuBackend({}, {}), inputs).outputs.at("y").toValues()[0],
+            0);
   volatile float small = 1e-20F;
   EXPECT_GT(small * small, 0);
 }
@@ -87,7 +110,9 @@ TEST(CpuBackend, TheCacheIsReusedAndADamagedEntryIsRebuilt) {
   Tensors inputs = randomInputs(random, function);
   auto runAndFindEntry = [&] {
     auto backend = makeCpuBackend({.cacheDir = folder.path()}, {});
-    EXPECT_EQ(worstError(compileAndRun(function, *backend, inputs).outputs, evaluateDirectly(function, inputs)), 0);
+    EXPECT_EQ(worstError(compileAndRun(function, *backend, inputs).outputs,
+                         evaluateDirectly(function, inputs)),
+              0);
     return std::filesystem::directory_iterator(folder.path())->path();
   };
   std::string entry = runAndFindEntry();

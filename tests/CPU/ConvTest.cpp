@@ -1,8 +1,8 @@
 // Convolutions and matmuls of seeded random shapes, against the Interpreter.
+#include "Ops/Conv.h"
 #include "CPU/Targets.h"
 #include "IR/Text.h"
 #include "Interpreter/Interpreter.h"
-#include "Ops/Conv.h"
 #include "Testing/Expectations.h"
 #include "ingot/Threads.h"
 
@@ -16,7 +16,8 @@ int64_t pick(Random &random, std::initializer_list<int64_t> choices) {
 }
 
 /// Integer weights are at most `largestWeight` in size.
-Value randomWeights(Builder &b, Random &random, ElemKind kind, const Shape &shape, int largestWeight) {
+Value randomWeights(Builder &b, Random &random, ElemKind kind, const Shape &shape,
+                    int largestWeight) {
   Tensor weights = randomTensor(random, {kind == U8 ? I8 : kind, shape});
   if (kind == U8)
     for (int8_t &weight : weights.elements<int8_t>())
@@ -46,14 +47,16 @@ Value randomConv(Builder &b, Random &random, ElemKind kind, int largestWeight) {
   input.push_back(groups * filter.back());
   Value x = b.input("x", {kind, input});
   Value weights = randomWeights(b, random, kind, filter, largestWeight);
-  return b.graph().apply(Conv(window, groups, kind == U8 ? random.integer(0, 255) : 0), {x, weights});
+  return b.graph().apply(Conv(window, groups, kind == U8 ? random.integer(0, 255) : 0),
+                         {x, weights});
 }
 
 Value randomMatMul(Builder &b, Random &random, ElemKind kind, int largestWeight) {
   int64_t batch = random.integer(1, 3);
   int64_t depth = random.integer(1, 150);
   Value x = b.input("x", {kind, {batch, pick(random, {1, 2, 7, 50, 301}), depth}});
-  return b.matmul(x, randomWeights(b, random, kind, {depth, random.integer(1, 140)}, largestWeight));
+  return b.matmul(x,
+                  randomWeights(b, random, kind, {depth, random.integer(1, 140)}, largestWeight));
 }
 
 /// A product with the epilogue of a residual block.
@@ -71,13 +74,15 @@ double toleranceFor(ElemKind kind) {
   return kind == U8 ? 0 : kind == F16 ? 2e-3 : kind == BF16 ? 2e-2 : kind == F32 ? 2e-6 : 1e-14;
 }
 
-Tensors interpret(const Function &function, const Tensors &inputs, const PrecisionConfig &precision = {}) {
+Tensors interpret(const Function &function, const Tensors &inputs,
+                  const PrecisionConfig &precision = {}) {
   return compileAndRun(function, *makeInterpreter(), inputs, precision).outputs;
 }
 
-void expectOneRightKernel(const Function &layer, const Tensors &inputs, const ExecutionContext &result,
-                          const std::string &provider) {
-  EXPECT_LE(worstError(result.outputs, interpret(layer, inputs)), toleranceFor(inputs.at("x").kind()))
+void expectOneRightKernel(const Function &layer, const Tensors &inputs,
+                          const ExecutionContext &result, const std::string &provider) {
+  EXPECT_LE(worstError(result.outputs, interpret(layer, inputs)),
+            toleranceFor(inputs.at("x").kind()))
       << toText(layer);
   ASSERT_EQ(result.kernelTimes.size(), 1) << toText(layer);
   EXPECT_EQ(result.kernelTimes[0].provider, provider);
@@ -104,6 +109,47 @@ TEST_P(Generated, OtherFloats) {
     checkRandomLayers(kind, 6);
 }
 
+TEST_P(Generated, WinogradOnEvenAndOddSizes) {
+  Random random(1);
+  for (int index = 0; index < 16; ++index) {
+    ElemKind kind = index % 2 == 0 ? F32 : U8;
+    Function layer("layer");
+    Builder b(layer);
+    int64_t channels = random.integer(32, 70);
+    Value x = b.input(
+        "x",
+        {kind, {random.integer(1, 2), random.integer(9, 40), random.integer(9, 30), channels}});
+    Value weights = randomWeights(b, random, kind, {random.integer(32, 90), 3, 3, channels}, 128);
+    Window window{
+        {1, 1}, {random.integer(0, 2), random.integer(0, 1)}, {random.integer(0, 1), 0}, {1, 1}};
+    Value y = b.graph().apply(Conv(window, 1, kind == U8 ? 200 : 0), {x, weights});
+    b.output("y", y + b.input("residual", y.type()));
+    Tensors inputs = randomInputs(random, layer);
+    ExecutionContext result = run(layer, inputs);
+    expectOneRightKernel(layer, inputs, result, "generated");
+    bool hasFasterBytes = kind == U8 && target.channelsPerWord == 4;
+    EXPECT_EQ(result.kernelTimes[0].operators, hasFasterBytes ? "Conv+Add" : "WinogradConv+Add");
+  }
+}
+
+// Its sums are four times the result, so the second of these must not take that path.
+TEST_P(Generated, WinogradIsExactUpToItsLimit) {
+  for (int64_t channels : {1827, 1828}) {
+    Function function("f");
+    Builder b(function);
+    Type weights(I8, {32, 3, 3, channels});
+    Type input(U8, {1, 10, 10, channels});
+    b.output("y",
+             b.conv(b.input("x", input),
+                    b.constant(Tensor::fromValues(weights, std::vector(weights.size(), -128.0)))));
+    ExecutionContext result =
+        run(function, {{"x", Tensor::fromValues(input, std::vector(input.size(), 255.0))}});
+    EXPECT_THAT(result.outputs.at("y").toValues(), testing::Each(-128 * 255 * 9 * channels));
+    EXPECT_EQ(result.kernelTimes[0].operators == "WinogradConv",
+              channels == 1827 && target.channelsPerWord == 2);
+  }
+}
+
 TEST_P(Generated, TheLargestIntegerSumsDoNotSaturate) {
   constexpr int64_t depth = 65'792;
   for (double weight : {-128, 127}) {
@@ -119,8 +165,10 @@ TEST_P(Generated, TheLargestIntegerSumsDoNotSaturate) {
 TEST_P(Generated, WeightsMayBeInputsAndDifferByBatch) {
   Function function("f");
   Builder b(function);
-  b.output("batched", b.matmul(b.input("a", {F32, {2, 3, 13, 9}}), b.input("b", {F32, {2, 3, 9, 21}})));
-  b.output("conv", b.conv(b.input("x", {U8, {1, 5, 5, 6}}), b.input("w", {I8, {10, 3, 3, 3}}), {}, 2));
+  b.output("batched",
+           b.matmul(b.input("a", {F32, {2, 3, 13, 9}}), b.input("b", {F32, {2, 3, 9, 21}})));
+  b.output("conv",
+           b.conv(b.input("x", {U8, {1, 5, 5, 6}}), b.input("w", {I8, {10, 3, 3, 3}}), {}, 2));
   Value square = b.input("square", {F32, {16, 16}});
   b.output("squared", b.matmul(square, square));
   Random random(1);
@@ -132,7 +180,8 @@ TEST_P(Generated, InfinityStaysInItsGroup) {
   Function function("f");
   Builder b(function);
   Random random(1);
-  b.output("y", b.conv(b.input("x", {F32, {1, 4, 16}}), randomWeights(b, random, F32, {16, 1, 2}, 0), {}, 8));
+  b.output("y", b.conv(b.input("x", {F32, {1, 4, 16}}),
+                       randomWeights(b, random, F32, {16, 1, 2}, 0), {}, 8));
   Tensors inputs = randomInputs(random, function);
   inputs["x"].elements<float>()[3] = INFINITY;
   EXPECT_LT(worstError(run(function, inputs).outputs, interpret(function, inputs)), 2e-6);
@@ -147,10 +196,12 @@ Function residualNetwork(Random &random) {
     return b.conv(x, weights, {.padsBefore = {pad, pad}}, groups) +
            randomWeights(b, random, F32, {weights.shape()[0]}, 0);
   };
-  Value x = conv(b.input("x", {F32, {3, 29, 23, 3}}), randomWeights(b, random, F32, {24, 3, 3, 3}, 0), 1);
+  Value x =
+      conv(b.input("x", {F32, {3, 29, 23, 3}}), randomWeights(b, random, F32, {24, 3, 3, 3}, 0), 1);
   Value shared = randomWeights(b, random, F32, {24, 1, 1, 24}, 0);
   for (int64_t groups : {1, 6, 24}) {
-    Value inner = b.relu(conv(x, randomWeights(b, random, F32, {24, 3, 3, 24 / groups}, 0), groups));
+    Value inner =
+        b.relu(conv(x, randomWeights(b, random, F32, {24, 3, 3, 24 / groups}, 0), groups));
     x = conv(inner, shared, 1) + x;
     if (groups == 6)
       b.output("inner", inner);

@@ -32,7 +32,8 @@ public:
 
 private:
   Value recent() {
-    return values_[random_.integer(std::max<int64_t>(0, std::ssize(values_) - 3), std::ssize(values_) - 1)];
+    return values_[random_.integer(std::max<int64_t>(0, std::ssize(values_) - 3),
+                                   std::ssize(values_) - 1)];
   }
   Value newInput(const Shape &shape) {
     return b_.input(std::to_string(function.inputs().size()), {I32, shape});
@@ -77,8 +78,9 @@ private:
       return random_.integer(0, 1) == 0 ? b_.reduceSum(x, axes, true) : b_.reduceMin(x, axes);
     case 4:
       return rank < 3 ? b_.abs(x)
-                      : b_.maxPool(x, Shape(rank - 2, 2),
-                                   {.strides = numbers(rank - 2, 1, 2), .padsBefore = Shape(rank - 2, 1)});
+                      : b_.maxPool(
+                            x, Shape(rank - 2, 2),
+                            {.strides = numbers(rank - 2, 1, 2), .padsBefore = Shape(rank - 2, 1)});
     case 5:
       return b_.cast(b_.cast(x, I16), I32);
     case 6:
@@ -110,9 +112,10 @@ protected:
   }
 
   static Tensor edgeCases(ElemKind kind) {
-    std::vector<double> values = {0,     -0.0,  0.5,   -0.5,    1.5,      2.5,       -2.5,  127.5, -129,
-                                  255.9, 257,   2049,  2051,    65519,    65520,     -7e4,  3e9,   1e19,
-                                  -1e30, 3e-8, 6.1e-5, 8388609, infinity, -infinity, NAN};
+    std::vector<double> values = {0,       -0.0,     0.5,       -0.5, 1.5,   2.5,  -2.5,
+                                  127.5,   -129,     255.9,     257,  2049,  2051, 65519,
+                                  65520,   -7e4,     3e9,       1e19, -1e30, 3e-8, 6.1e-5,
+                                  8388609, infinity, -infinity, NAN};
     return Tensor::fromValues({kind, {std::ssize(values)}}, values);
   }
 };
@@ -160,7 +163,8 @@ TEST_P(Loops, ArithmeticAgreesOnEdgeCases) {
         break;
       Values operands = {row, column};
       operands.resize(Elementwise(opcode).operandCount());
-      b.output(fmt::format("{} {}", toString(opcode), kind), b.graph().apply(Elementwise(opcode), operands));
+      b.output(fmt::format("{} {}", toString(opcode), kind),
+               b.graph().apply(Elementwise(opcode), operands));
     }
     if (kind == F32) // Some of its quotients are denormal, which kernels flush.
       x.elements<float>()[18] = -1e20F;
@@ -169,7 +173,8 @@ TEST_P(Loops, ArithmeticAgreesOnEdgeCases) {
 }
 
 TEST_P(Loops, ExpIsAccurateOverItsWholeRange) {
-  for (auto [kind, limit, tolerance] : {std::tuple(F32, 87.0, 2e-7), std::tuple(F64, 708.0, 4e-16)}) {
+  for (auto [kind, limit, tolerance] :
+       {std::tuple(F32, 87.0, 2e-7), std::tuple(F64, 708.0, 4e-16)}) {
     std::vector<double> values = {-infinity, -1e4, 1e4, infinity, NAN};
     for (int step = -1000; step <= 1000; ++step)
       values.push_back(static_cast<float>(limit * step / 1000));

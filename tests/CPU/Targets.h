@@ -11,13 +11,12 @@ namespace ingot::cpu {
 class OnEachTarget : public testing::TestWithParam<std::string> {
 protected:
   void SetUp() override {
-    const std::map<std::string, CpuConfig> configs = {
-        {"portable", {"x86-64"}},
-        {"avx2", {"x86-64-v3"}},
-        {"avxVnni", {"x86-64-v3", "+avxvnni"}},
-        {"avx512", {"x86-64-v4"}},
-        {"avx512Vnni", {"x86-64-v4", "+avx512vnni"}},
-        {"avx512VnniEmulated", {}}};
+    const std::map<std::string, CpuConfig> configs = {{"portable", {"x86-64"}},
+                                                      {"avx2", {"x86-64-v3"}},
+                                                      {"avxVnni", {"x86-64-v3", "+avxvnni"}},
+                                                      {"avx512", {"x86-64-v4"}},
+                                                      {"avx512Vnni", {"x86-64-v4", "+avx512vnni"}},
+                                                      {"avx512VnniEmulated", {}}};
     try {
       target = runnableTarget(configs.at(GetParam()));
     } catch (const Error &error) {
@@ -42,9 +41,9 @@ protected:
 };
 
 #define INSTANTIATE_FOR_EACH_TARGET(Suite)                                                         \
-  INSTANTIATE_TEST_SUITE_P(                                                                        \
-      Cpu, Suite,                                                                                  \
-      testing::Values("portable", "avx2", "avxVnni", "avx512", "avx512Vnni", "avx512VnniEmulated"), \
-      [](const auto &test) { return test.param; })
+  INSTANTIATE_TEST_SUITE_P(Cpu, Suite,                                                             \
+                           testing::Values("portable", "avx2", "avxVnni", "avx512", "avx512Vnni",  \
+                                           "avx512VnniEmulated"),                                  \
+                           [](const auto &test) { return test.param; })
 
 } // namespace ingot::cpu

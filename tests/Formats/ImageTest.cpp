@@ -30,8 +30,8 @@ TEST(Image, DecodesAsPillowDoes) {
 }
 
 TEST(Image, LosslessFormatsAreExactAndUprightUnderAnyExtension) {
-  for (const char *name : {"plain.bmp", "padded.bmp", "plain.gif", "plain.webp",
-                           "turned.png", "turned.webp"})
+  for (const char *name :
+       {"plain.bmp", "padded.bmp", "plain.gif", "plain.webp", "turned.png", "turned.webp"})
     EXPECT_TRUE(identical(decode(readFile(fixtures + name)), pattern(17, 11))) << name;
 }
 
@@ -39,8 +39,8 @@ TEST(Image, TransparencyShowsWhite) {
   std::vector<double> expected = pattern(17, 11).toValues();
   for (double &value : expected)
     value = 0.2 * value + 0.8 * 255;
-    EXPECT_THAT(readImage(fixtures + "alpha.webp").toValues(),
-                testing::Pointwise(testing::DoubleNear(0.5), expected));
+  EXPECT_THAT(readImage(fixtures + "alpha.webp").toValues(),
+              testing::Pointwise(testing::DoubleNear(0.5), expected));
 }
 
 TEST(Image, EveryKindOfPng) {

@@ -35,7 +35,8 @@ TEST(Text, ConstantsOfEveryKindKeepTheirBits) {
     for (int64_t size : {0, 1, 64, 65}) {
       Tensor tensor({static_cast<ElemKind>(kind), {size}});
       for (int64_t byte = 0; byte < tensor.type().bytes(); ++byte)
-        tensor.data()[byte] = std::byte(random.integer(0, tensor.kind() == ElemKind::Bool ? 1 : 255));
+        tensor.data()[byte] =
+            std::byte(random.integer(0, tensor.kind() == ElemKind::Bool ? 1 : 255));
       Module module;
       Builder b(module.addFunction("f"));
       b.output("y", b.constant(tensor));

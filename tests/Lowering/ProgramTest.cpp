@@ -10,7 +10,9 @@ using testing::ElementsAre;
 
 class Fusion : public testing::Test {
 protected:
-  Value constant(const Shape &shape) { return b.constant(randomTensor(random, {ElemKind::F32, shape})); }
+  Value constant(const Shape &shape) {
+    return b.constant(randomTensor(random, {ElemKind::F32, shape}));
+  }
   Value conv(Value input) { return b.conv(input, constant({16, 1, 1, 16})) + constant({16}); }
 
   Program lower(const PrecisionConfig &precision = {}) {
@@ -46,7 +48,8 @@ TEST_F(Fusion, RequantizationJoinsToo) {
   b.output("y", conv(b.relu(conv(first) + first)));
   EXPECT_THAT(kernels({.profile = profileOn(function, randomInputs(random, function))}),
               ElementsAre("Div Round Add Cast", "Conv Sub Cast Mul Add Max Div Round Cast",
-                          "Conv Cast Mul Add Cast Mul Add Max Div Round Cast", "Conv Cast Mul Add"));
+                          "Conv Cast Mul Add Cast Mul Add Max Div Round Cast",
+                          "Conv Cast Mul Add"));
 }
 
 TEST_F(Fusion, AnOutputOrASecondKernelsOperandIsStored) {

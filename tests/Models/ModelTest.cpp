@@ -28,12 +28,13 @@ TEST_P(BuiltIn, MatchesTimm) {
   Tensor expected = readSafetensors("Models/fixtures/timm.safetensors").at(GetParam());
   Tensor logits = logitsOf(Model(GetParam(), ""));
   EXPECT_EQ(logits.shape(), Shape({1, 1000}));
-  EXPECT_LT(relativeError(Tensor({ElemKind::F32, expected.shape()}, logits.data()), expected), 1e-5);
+  EXPECT_LT(relativeError(Tensor({ElemKind::F32, expected.shape()}, logits.data()), expected),
+            1e-5);
 }
 
 INSTANTIATE_TEST_SUITE_P(Models, BuiltIn,
-                         testing::Values("resnet18", "resnet34", "resnet50", "resnet101", "resnext50",
-                                         "resnext101"),
+                         testing::Values("resnet18", "resnet34", "resnet50", "resnet101",
+                                         "resnext50", "resnext101"),
                          [](const auto &test) { return test.param; });
 
 TEST(Model, TheDeepestSeededNetworkStillHearsItsInput) {

@@ -23,7 +23,8 @@ protected:
   }
   Value stored(const std::string &name) { return input(name, pytorch_.at(name)); }
   Value numbers(ElemKind kind, const std::vector<double> &values) {
-    return input(std::to_string(inputs_.size()), Tensor::fromValues({kind, {std::ssize(values)}}, values));
+    return input(std::to_string(inputs_.size()),
+                 Tensor::fromValues({kind, {std::ssize(values)}}, values));
   }
 
   Tensor interpret(Value result) {

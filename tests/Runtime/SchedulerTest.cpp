@@ -62,7 +62,8 @@ class Scheduling : public testing::Test {
 protected:
   void TearDown() override { gate->open(); }
 
-  void start(const HostConfig &config, const std::vector<DeviceConfig> &configs = {DeviceConfig()}) {
+  void start(const HostConfig &config,
+             const std::vector<DeviceConfig> &configs = {DeviceConfig()}) {
     for (const DeviceConfig &device : configs)
       devices.push_back(makeDevice(device));
     scheduler.emplace(config);
@@ -70,11 +71,16 @@ protected:
 
   void add(const std::string &name, const CompilationContext &context = {}) {
     using enum Location::Area;
-    auto artifact = std::make_shared<Artifact>(Artifact{
-        {{"x", number}}, {{"y", number}}, {weights}, 100, {{"", "", 0, {{Input, 0}, {Output, 0}}, gate}}});
+    auto artifact =
+        std::make_shared<Artifact>(Artifact{{{"x", number}},
+                                            {{"y", number}},
+                                            {weights},
+                                            100,
+                                            {{"", "", 0, {{Input, 0}, {Output, 0}}, gate}}});
     scheduler->add({name}, [&] {
       std::vector<Network> networks;
-      networks.push_back(placeNetwork(name, devices, context, [&](const auto &) { return artifact; }));
+      networks.push_back(
+          placeNetwork(name, devices, context, [&](const auto &) { return artifact; }));
       return networks;
     });
   }
@@ -83,7 +89,8 @@ protected:
                               int priority = 0) {
     auto promise = std::make_shared<std::promise<Outcome>>();
     std::future<Outcome> outcome = promise->get_future();
-    auto deliver = [promise](RunId, std::optional<Error> error, std::unique_ptr<ExecutionContext> done) {
+    auto deliver = [promise](RunId, std::optional<Error> error,
+                             std::unique_ptr<ExecutionContext> done) {
       promise->set_value({std::move(error), std::move(done)});
     };
     scheduler->submit(name, std::move(context), deliver, priority);
@@ -201,8 +208,10 @@ TEST_F(Scheduling, EachMistakeReachesTheCallback) {
   EXPECT_THAT(submit("a", nullptr).get().error->what(), HasSubstr("needs a context"));
   EXPECT_THAT(errorAfter([](auto &c) { c.inputs.clear(); }), HasSubstr("\"x\" is missing"));
   EXPECT_THAT(errorAfter([](auto &c) { c.inputs["z"]; }), HasSubstr("no input \"z\""));
-  EXPECT_THAT(errorAfter([](auto &c) { c.inputs["x"] = {}; }), HasSubstr("must be i32[], not f32[0]"));
-  EXPECT_THAT(errorAfter([](auto &c) { c.outputs["y"] = c.inputs["x"]; }), HasSubstr("shares memory"));
+  EXPECT_THAT(errorAfter([](auto &c) { c.inputs["x"] = {}; }),
+              HasSubstr("must be i32[], not f32[0]"));
+  EXPECT_THAT(errorAfter([](auto &c) { c.outputs["y"] = c.inputs["x"]; }),
+              HasSubstr("shares memory"));
   EXPECT_THAT(submit("a", failing).get().error->what(), HasSubstr("the kernel failed"));
   EXPECT_FALSE(submit("a", 1).get().error);
   EXPECT_ERROR(add("a"), "already a network \"a\"");
@@ -229,7 +238,8 @@ TEST_F(Scheduling, ACallbackMaySubmitRemoveAndThrow) {
   add("a");
   gate->open();
   std::promise<std::future<Outcome>> next;
-  auto callback = [&](RunId, const std::optional<Error> &, std::unique_ptr<ExecutionContext> context) {
+  auto callback = [&](RunId, const std::optional<Error> &,
+                      std::unique_ptr<ExecutionContext> context) {
     EXPECT_ERROR(scheduler->runBlocking("a", *context, 0), "use runNetwork");
     std::future<Outcome> outcome = submit("a", 2);
     scheduler->remove("a");

@@ -64,8 +64,8 @@ Tensors evaluateDirectly(const Function &function, const Tensors &inputs) {
   return outputs;
 }
 
-ExecutionContext compileAndRun(const Function &function, const Backend &backend, const Tensors &inputs,
-                               const PrecisionConfig &precision) {
+ExecutionContext compileAndRun(const Function &function, const Backend &backend,
+                               const Tensors &inputs, const PrecisionConfig &precision) {
   auto artifact = std::make_shared<Artifact>(compile(function, backend, {precision}));
   ExecutionContext context{.inputs = inputs, .recordKernelTimes = true};
   for (const auto &[name, type] : artifact->outputs)

@@ -25,8 +25,8 @@ std::string operatorsIn(const Function &function);
 Tensors evaluateDirectly(const Function &function, const Tensors &inputs);
 
 /// Runs the whole pipeline, and one request with kernel times. The outputs start as garbage.
-ExecutionContext compileAndRun(const Function &function, const Backend &backend, const Tensors &inputs,
-                               const PrecisionConfig &precision = {});
+ExecutionContext compileAndRun(const Function &function, const Backend &backend,
+                               const Tensors &inputs, const PrecisionConfig &precision = {});
 
 /// The largest `relativeError` among the outputs.
 double worstError(const Tensors &actual, const Tensors &expected);

@@ -21,7 +21,9 @@ protected:
   /// A stem, a pool, a grouped residual block whose weights are used twice, and a classifier.
   Precision() {
     Builder b(function);
-    auto constant = [&](const Shape &shape) { return b.constant(randomTensor(random, {F32, shape})); };
+    auto constant = [&](const Shape &shape) {
+      return b.constant(randomTensor(random, {F32, shape}));
+    };
     Window padded{.padsBefore = {1, 1}};
     Value x = b.input("x", {F32, {2, 9, 9, 3}});
     x = b.name("stem", b.conv(x, constant({8, 3, 3, 3}), padded) + constant({8}));
@@ -99,7 +101,8 @@ TEST_F(Precision, NaNInTheCalibrationDataIsAnError) {
 TEST_F(Precision, AllZeroCalibrationDataGivesFiniteAnswers) {
   Tensors zeros = {{"x", Tensor(inputs["x"].type())}};
   Function quantized = prepare(function, {.profile = profileOn(function, zeros)});
-  EXPECT_LT(worstError(evaluateDirectly(quantized, zeros), evaluateDirectly(function, zeros)), 0.03);
+  EXPECT_LT(worstError(evaluateDirectly(quantized, zeros), evaluateDirectly(function, zeros)),
+            0.03);
 }
 
 TEST(Half, AConstantThatWouldOverflowIsAnError) {

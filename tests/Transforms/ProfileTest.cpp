@@ -69,7 +69,8 @@ TEST(ProfileFile, ACutOrForeignFileIsRefused) {
   for (size_t length = 0; length < text.size() - 1; length += 3)
     EXPECT_ERROR(loadProfile(folder.write("p.yaml", text.substr(0, length))), "p.yaml: ");
   EXPECT_ERROR(loadProfile(folder.write("p.yaml", "- a\n- b\n")), "not an Ingot profile");
-  EXPECT_ERROR(loadProfile(folder.write("p.yaml", "format: ingot-profile\nversion: 9")), "version 9");
+  EXPECT_ERROR(loadProfile(folder.write("p.yaml", "format: ingot-profile\nversion: 9")),
+               "version 9");
   text.replace(text.find("1.5"), 3, ".nan");
   EXPECT_ERROR(loadProfile(folder.write("p.yaml", text)), "is no range");
 }

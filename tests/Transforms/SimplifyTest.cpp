@@ -84,7 +84,9 @@ TEST(Transposes, StayForAnOutputAndBesideAnotherOrder) {
 
 class FoldBatchNorm : public testing::Test {
 protected:
-  Value constant(const Shape &shape) { return b.constant(randomTensor(random, {ElemKind::F32, shape})); }
+  Value constant(const Shape &shape) {
+    return b.constant(randomTensor(random, {ElemKind::F32, shape}));
+  }
   Value conv(Value weights, int64_t groups = 1) {
     return b.conv(x, weights, {.padsBefore = {1, 1}}, groups);
   }

@@ -28,8 +28,10 @@ protected:
 
   void paint(const std::string &name, std::array<uint8_t, 3> colour, unsigned side = 4) {
     std::vector pixels(side * side, colour);
-    png_image image{.version = PNG_IMAGE_VERSION, .width = side, .height = side, .format = PNG_FORMAT_RGB};
-    ASSERT_TRUE(png_image_write_to_file(&image, (folder / name).c_str(), 0, pixels.data(), 0, nullptr));
+    png_image image{
+        .version = PNG_IMAGE_VERSION, .width = side, .height = side, .format = PNG_FORMAT_RGB};
+    ASSERT_TRUE(
+        png_image_write_to_file(&image, (folder / name).c_str(), 0, pixels.data(), 0, nullptr));
   }
 
   /// The scores of the red image, by class.
@@ -50,10 +52,12 @@ auto near(const std::vector<double> &expected) {
 
 TEST_F(ImageClassifier, PrintsOneLineAResult) {
   folder.write("names.txt", "red\r\ngreen\r\nblue, dark\r\n");
-  EXPECT_EQ(run(colours + "-image-mode=0to1 -image-channel-order=RGB -compute-softmax -labels=names.txt").out,
-            " File: in/a's red.png\tLabel-K1: 0 (probability: 0.5503)\tred\n"
-            " File: in/b.png\tLabel-K1: 1 (probability: 0.4718)\tgreen\n"
-            " File: in/c.jpg\tLabel-K1: 2 (probability: 0.3465)\tblue, dark\n");
+  EXPECT_EQ(
+      run(colours + "-image-mode=0to1 -image-channel-order=RGB -compute-softmax -labels=names.txt")
+          .out,
+      " File: in/a's red.png\tLabel-K1: 0 (probability: 0.5503)\tred\n"
+      " File: in/b.png\tLabel-K1: 1 (probability: 0.4718)\tgreen\n"
+      " File: in/c.jpg\tLabel-K1: 2 (probability: 0.3465)\tblue, dark\n");
 }
 
 TEST_F(ImageClassifier, GlowsPixelFlags) {
@@ -93,7 +97,9 @@ TEST_F(ImageClassifier, AProfileMakesAResNetRunInInt8) {
 
   nlohmann::json int8 = runForJson(resnet + "-load-profile=p.yaml -profile-layers");
   EXPECT_THAT(int8["layers"][1]["operators"].get<std::string>(), HasSubstr("Round"));
-  EXPECT_NEAR(int8["results"][0]["probabilities"][0].get<double>() / fp32["probabilities"][0].get<double>(), 1, 0.05);
+  EXPECT_NEAR(int8["results"][0]["probabilities"][0].get<double>() /
+                  fp32["probabilities"][0].get<double>(),
+              1, 0.05);
   expectOneLineError("large.png -m resnet34 -load-profile=p.yaml", "is a profile of \"resnet18\"");
 }
 

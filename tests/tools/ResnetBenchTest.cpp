@@ -42,8 +42,9 @@ TEST_F(ResnetBench, ThePoolFlagsDoWhatTheySay) {
 }
 
 TEST_F(ResnetBench, EachPrecisionAndLibraryVerifies) {
-  for (const char *flags : {"-precision=fp32", "-precision=fp16", "-precision=bf16", "-precision=int8",
-                            "-fpEverywhere -convertToFP16=false -cpu-kernels=onednn"}) {
+  for (const char *flags :
+       {"-precision=fp32", "-precision=fp16", "-precision=bf16", "-precision=int8",
+        "-fpEverywhere -convertToFP16=false -cpu-kernels=onednn"}) {
     nlohmann::json json = runForJson(small + flags + " -verify -dumpDAG=false");
     EXPECT_LE(json["verify"]["relative_error"], json["verify"]["tolerance"]) << flags;
   }
@@ -53,7 +54,8 @@ TEST_F(ResnetBench, EachPrecisionAndLibraryVerifies) {
 TEST_F(ResnetBench, BinsDevicesAndRequestersRunExactlyTheRequestsAskedFor) {
   nlohmann::json json = runForJson(
       "-m resnet18 -precision=fp32 -baseSize=17 -stepSize=3 -numBins=4 -batchSize=3 -numBatches=7 "
-      "-numDevices=2 -replicationCount=2 -numRequesters=3 -numCompileThreads=2 -numThreads=3 -verify "
+      "-numDevices=2 -replicationCount=2 -numRequesters=3 -numCompileThreads=2 -numThreads=3 "
+      "-verify "
       "-profile-layers -trace-path=trace.json -dump-ir");
   EXPECT_EQ(json["requests"], 7);
   EXPECT_EQ(json["verify"]["passed"], true);
@@ -73,20 +75,24 @@ TEST_F(ResnetBench, BinsDevicesAndRequestersRunExactlyTheRequestsAskedFor) {
 }
 
 TEST_F(ResnetBench, RepeatsAndCompares) {
-  folder.write("old.json", R"({"images_per_second": 1e9, "latency_ms": {"p50": 1}, "config": {"batchSize": 9}})");
+  folder.write(
+      "old.json",
+      R"({"images_per_second": 1e9, "latency_ms": {"p50": 1}, "config": {"batchSize": 9}})");
   std::string out = run(small + "-precision=fp32 -numReps=2 -compare=old.json").out;
-  EXPECT_THAT(out, ContainsRegex("Total runtime.*Total runtime.*0.00x the images.*differ: batchSize\n"));
+  EXPECT_THAT(out,
+              ContainsRegex("Total runtime.*Total runtime.*0.00x the images.*differ: batchSize\n"));
 }
 
 TEST_F(ResnetBench, BadInputGetsOneLine) {
-  for (std::string flag : {"numReps", "batchSize", "baseSize", "numBins", "stepSize", "replicationCount",
-                           "numDevices", "maxActiveRequests", "numBatches", "numRequesters", "logEvery",
-                           "numCompileThreads", "numThreads"})
+  for (std::string flag : {"numReps", "batchSize", "baseSize", "numBins", "stepSize",
+                           "replicationCount", "num-devices", "maxActiveRequests", "numBatches",
+                           "numRequesters", "logEvery", "numCompileThreads", "num-threads"})
     for (const char *value : {"=0", "=-1", "=99999999999", "=many"})
       expectOneLineError("-" + flag + value, "-" + flag);
   folder.write("cut.safetensors", readFile("Ops/fixtures/pytorch.safetensors").substr(0, 3000));
   for (auto [flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
            {"-m resnet18 -batchSize=60000 -baseSize=4000", "-batchSize=60000"},
+           {"-numDevices=0", "-numDevices"},
            {"-avgPoolFP", "both true"},
            {"-m resnet18 -avgPool=false", "contradicts -model"},
            {"-precision=int8 -fpEverywhere", "contradicts -precision"},
@@ -113,7 +119,8 @@ TEST_F(ResnetBench, HelpShowsOnlyItsOwnFlags) {
 }
 
 TEST(Verify, FailsOnAWrongResult) {
-  BenchOptions options{.shared = {.model = "resnet18"}, .baseSize = 16, .numBins = 2, .numBatches = 2};
+  BenchOptions options{
+      .shared = {.model = "resnet18"}, .baseSize = 16, .numBins = 2, .numBatches = 2};
   Workload workload(options);
   KernelTimes times;
   std::vector<Repetition> repetitions = {runRepetition(workload, times)};
@@ -128,7 +135,8 @@ TEST(Verify, FailsOnAWrongResult) {
 
 TEST(Percentile, IsTheNearestRank) {
   std::vector<double> samples = {9, 1, 8, 2, 7, 3, 6, 4, 5, 10};
-  EXPECT_EQ(latencySummary(samples), Json({{"min", 1.0}, {"p50", 5.0}, {"p90", 9.0}, {"p99", 10.0}}));
+  EXPECT_EQ(latencySummary(samples),
+            Json({{"min", 1.0}, {"p50", 5.0}, {"p90", 9.0}, {"p99", 10.0}}));
 }
 
 } // namespace

@@ -40,7 +40,8 @@ struct Flag : cl::opt<T> {
 template <typename T>
 struct ListFlag : cl::list<T> {
   ListFlag(const char *name, const char *help)
-      : cl::list<T>(llvm::StringRef(name), cl::desc(help), cl::cat(toolFlags()), cl::CommaSeparated) {}
+      : cl::list<T>(llvm::StringRef(name), cl::desc(help), cl::cat(toolFlags()),
+                    cl::CommaSeparated) {}
 
   std::vector<T> operator*() const { return {this->begin(), this->end()}; }
 };

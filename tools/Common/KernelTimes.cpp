@@ -45,16 +45,16 @@ std::string KernelTimes::table() const {
   for (const Json &row : rows) {
     if (row["network"] != network) {
       network = row["network"];
-      text += fmt::format("\n{}: {:.3f} ms in kernels\n{:<24} {:<11} {:>9} {:>6} {:>8}  operators\n",
-                          network, totals[network], "layer", "provider", "ms", "share", "GFLOP/s");
+      text +=
+          fmt::format("\n{}: {:.3f} ms in kernels\n{:<24} {:<11} {:>9} {:>6} {:>8}  operators\n",
+                      network, totals[network], "layer", "provider", "ms", "share", "GFLOP/s");
     }
     double milliseconds = row["ms"];
     double gflops = row["gflops"];
-    text += fmt::format("{:<24} {:<11} {:>9.3f} {:>5.1f}% {:>8}  {}\n", row["layer"].get<std::string>(),
-                        row["provider"].get<std::string>(), milliseconds,
-                        100 * milliseconds / totals[network],
-                        gflops > 0 ? fmt::format("{:.1f}", gflops) : "",
-                        row["operators"].get<std::string>());
+    text += fmt::format(
+        "{:<24} {:<11} {:>9.3f} {:>5.1f}% {:>8}  {}\n", row["layer"].get<std::string>(),
+        row["provider"].get<std::string>(), milliseconds, 100 * milliseconds / totals[network],
+        gflops > 0 ? fmt::format("{:.1f}", gflops) : "", row["operators"].get<std::string>());
   }
   return text;
 }

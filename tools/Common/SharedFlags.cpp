@@ -15,7 +15,8 @@ namespace {
 template <typename T>
 struct Alias : cl::alias {
   Alias(const char *name, Flag<T> &flag)
-      : cl::alias(llvm::StringRef(name), cl::desc("Another spelling"), cl::aliasopt(flag)), flag(flag) {}
+      : cl::alias(llvm::StringRef(name), cl::desc("Another spelling"), cl::aliasopt(flag)),
+        flag(flag) {}
 
   bool addOccurrence(unsigned position, llvm::StringRef, llvm::StringRef value, bool) override {
     flag.spelling = ArgStr;
@@ -29,18 +30,21 @@ Flag<std::string> model("model",
                         "resnet18, resnet34, resnet50, resnet101, resnext50, resnext101, or the "
                         "file of a saved graph (also -m)");
 Alias modelAlias("m", model);
-Flag<std::string> weights("weights",
-                          "A safetensors file with torchvision's or timm's names (default: seeded)");
+Flag<std::string>
+    weights("weights", "A safetensors file with torchvision's or timm's names (default: seeded)");
 Flag<std::string> backend("backend", "CPU (default) or Interpreter", cl::init("CPU"));
 Flag<std::string> mcpu("mcpu", "The processor to generate code for, such as x86-64-v3");
 ListFlag<std::string> mattr("mattr", "Processor features to add or remove, such as -avx512f");
-Flag<int> threads("num-threads", "Threads that share a kernel (also -numThreads; default: all cores)");
+Flag<int> threads("num-threads",
+                  "Threads that share a kernel (also -numThreads; default: all cores)");
 Alias threadsAlias("numThreads", threads);
-Flag<int> devices("num-devices", "Devices of the backend (also -numDevices; default 1)", cl::init(1));
+Flag<int> devices("num-devices", "Devices of the backend (also -numDevices; default 1)",
+                  cl::init(1));
 Alias devicesAlias("numDevices", devices);
 Flag<int64_t> cpuMemory("cpu-memory", "The memory of each device, in kB (default: all)");
 
-Flag<bool> convertToFp16("convert-to-fp16", "Store floating point in 16 bits (also -convertToFP16)");
+Flag<bool> convertToFp16("convert-to-fp16",
+                         "Store floating point in 16 bits (also -convertToFP16)");
 Alias convertToFp16Alias("convertToFP16", convertToFp16);
 Flag<ElemKind> fp16Format("fp16-format", "The 16-bit format",
                           cl::values(clEnumValN(ElemKind::F16, "fp16", "IEEE half (default)"),
@@ -80,10 +84,11 @@ std::vector<DeviceConfig> readDevices() {
 
 CpuConfig readCpuConfig() {
   CpuConfig config{*mcpu, llvm::join(*mattr, ","), *cpuKernels, *cacheDir};
-  for (const cl::Option *flag :
-       std::initializer_list<cl::Option *>{&mcpu, std::addressof(mattr), &cpuKernels, &dumpLlvmIr, &dumpLlvmAsm})
+  for (const cl::Option *flag : std::initializer_list<cl::Option *>{
+           &mcpu, std::addressof(mattr), &cpuKernels, &dumpLlvmIr, &dumpLlvmAsm})
     if (flag->getNumOccurrences() > 0 && *backend != "CPU")
-      fail(ErrorCode::InvalidArgument, "-{} is for -backend=CPU, not {}", flag->ArgStr.str(), *backend);
+      fail(ErrorCode::InvalidArgument, "-{} is for -backend=CPU, not {}", flag->ArgStr.str(),
+           *backend);
   cpu::runnableTarget(config);
   return config;
 }
@@ -104,7 +109,8 @@ ModelOptions readSharedFlags() {
     if (flag->isGiven() && flag->empty())
       fail(ErrorCode::InvalidArgument, "-{} is empty", flag->ArgStr.str());
   if (!*channelwise)
-    fail(ErrorCode::Unsupported, "-enable-channelwise=false: weights are always quantized by channel");
+    fail(ErrorCode::Unsupported,
+         "-enable-channelwise=false: weights are always quantized by channel");
   for (const auto *output : {&dumpGraphDag, &tracePath})
     if (output->isGiven())
       requireWritable(**output);

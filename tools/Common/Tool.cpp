@@ -37,7 +37,8 @@ int runTool(int argc, char **argv, const char *overview, FunctionRef<bool()> bod
   removeLlvmFlags();
   cl::SetVersionPrinter([](llvm::raw_ostream &out) { out << "Ingot " << version() << '\n'; });
   std::string complaint;
-  if (llvm::raw_string_ostream stream(complaint); !cl::ParseCommandLineOptions(argc, argv, overview, &stream)) {
+  if (llvm::raw_string_ostream stream(complaint);
+      !cl::ParseCommandLineOptions(argc, argv, overview, &stream)) {
     // An unknown flag's suggestion joins its line. A wrong value has been reported already.
     llvm::SmallVector<llvm::StringRef> lines;
     llvm::StringRef(complaint).split(lines, '\n', -1, false);

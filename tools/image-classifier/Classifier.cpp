@@ -29,7 +29,8 @@ Function Classifier::build(const Shape &image) const {
 int64_t Classifier::classesFor(const Shape &image) const {
   Type scores = build(image).outputs()[0].value.type();
   if (scores.size() == 0 || scores.size() % settings_.minibatch != 0)
-    fail(ErrorCode::InvalidArgument, "the model's output, {}, has no scores for each image", scores);
+    fail(ErrorCode::InvalidArgument, "the model's output, {}, has no scores for each image",
+         scores);
   return scores.size() / settings_.minibatch;
 }
 
@@ -44,8 +45,9 @@ Classifier::Network &Classifier::networkFor(const Shape &image) {
   const Function &function = module.addFunction(build(image));
   Network network{function.name(), function.inputs()[0].name, function.outputs()[0].name};
   if (settings_.makesProfile)
-    network.calibrator = std::make_unique<Calibrator>(
-        function, Observed::AllTensors, DeviceConfig{options_.devices[0].backendName}, options_.context);
+    network.calibrator = std::make_unique<Calibrator>(function, Observed::AllTensors,
+                                                      DeviceConfig{options_.devices[0].backendName},
+                                                      options_.context);
   host_.addNetwork(std::move(module), options_.context);
   return networks_[image] = std::move(network);
 }

@@ -68,13 +68,13 @@ private:
   void flush() {
     if (images_.empty())
       return;
-    for (size_t index = 0; std::vector<double> &scores : classifier_.classify(images_)) {
+    for (size_t index = 0; std::vector<double> & scores : classifier_.classify(images_)) {
       const Sample &sample = *samples_[index++];
       try {
         print(results_.add(sample, std::move(scores)));
         if (sample.expectedLabel && results_.firstLabel() != *sample.expectedLabel)
-          report(sample, fmt::format("{}: the label is {}, and -expected-labels says {}", sample.file,
-                                     results_.firstLabel(), *sample.expectedLabel));
+          report(sample, fmt::format("{}: the label is {}, and -expected-labels says {}",
+                                     sample.file, results_.firstLabel(), *sample.expectedLabel));
       } catch (const Error &error) {
         report(sample, error.what());
       }

@@ -43,7 +43,8 @@ Flag<Layout> layout("image-layout", "The order of the input's axes",
                     cl::values(clEnumValN(Layout::Nchw, "NCHW", "(default)"),
                                clEnumValN(Layout::Nhwc, "NHWC", "")));
 Flag<bool> imagenetNormalization("use-imagenet-normalization", "Use ImageNet's mean and deviation");
-ListFlag<float> mean("mean", "Subtracted from each channel's values of 0 to 255, before -image-mode");
+ListFlag<float> mean("mean",
+                     "Subtracted from each channel's values of 0 to 255, before -image-mode");
 ListFlag<float> stddev("stddev", "Divides each channel, after -mean");
 
 Flag<int> minibatch("minibatch", "Images that run at once (default 1)", cl::init(1));
@@ -93,7 +94,8 @@ std::array<float, 3> perChannel(const ListFlag<float> &flag, float byDefault) {
   return {values[0], values[1], values[2]};
 }
 
-/// Glow's flags: (pixel - mean) / stddev, on values of 0 to 255, is then mapped as -image-mode says.
+/// Glow's flags: (pixel - mean) / stddev, on values of 0 to 255, is then mapped as -image-mode
+/// says.
 Preprocessing readPixelFlags() {
   std::array<float, 3> means = perChannel(mean, 0);
   std::array<float, 3> deviations = perChannel(stddev, 1);
@@ -122,9 +124,9 @@ Preprocessing readPixelFlags() {
 
 Preprocessing readPreprocessing(const Model &model) {
   bool setsValues = mode.isGiven() || *imagenetNormalization || !mean.empty() || !stddev.empty();
-  bool differsFromImageNet = mode.given().value_or(Mode::ZeroToOne) != Mode::ZeroToOne ||
-                             order.given() == Order::Bgr || imagenetNormalization.given() == false ||
-                             !mean.empty() || !stddev.empty();
+  bool differsFromImageNet =
+      mode.given().value_or(Mode::ZeroToOne) != Mode::ZeroToOne || order.given() == Order::Bgr ||
+      imagenetNormalization.given() == false || !mean.empty() || !stddev.empty();
   bool isImageNet = recipe.isGiven() ? *recipe == Recipe::ImageNet
                                      : model.isBuiltIn() && !setsValues && !differsFromImageNet;
   requireFlags(!isImageNet || !differsFromImageNet,
@@ -150,7 +152,8 @@ bool run() {
   job.classifier = {.minibatch = minibatch.within(1, 4096),
                     .iterations = iterations.within(1, 1'000'000),
                     .makesProfile = dumpProfile.isGiven()};
-  job.results = {.topK = topK.within(1, 1'000'000), .labelOffset = labelOffset.within(0, 1'000'000)};
+  job.results = {.topK = topK.within(1, 1'000'000),
+                 .labelOffset = labelOffset.within(0, 1'000'000)};
 
   Model model(job.shared.model, job.shared.weights);
   job.shared.checkProfileFits(model);

@@ -66,8 +66,8 @@ void Results::requireFit(int64_t classes, const std::vector<Sample> &samples) co
     for (auto [flag, label] : {std::pair("-ground-truth", sample.trueLabel),
                                std::pair("-expected-labels", sample.expectedLabel)})
       if (label && (*label < 0 || *label >= labels))
-        fail(ErrorCode::InvalidArgument, "{} gives {} the class {}, and the model has 0 to {}", flag,
-             quote(sample.file), *label, labels - 1);
+        fail(ErrorCode::InvalidArgument, "{} gives {} the class {}, and the model has 0 to {}",
+             flag, quote(sample.file), *label, labels - 1);
 }
 
 std::string Results::nameOf(int64_t label) const {
@@ -83,7 +83,8 @@ std::string Results::add(const Sample &sample, std::vector<double> scores) {
   if (settings_.computesSoftmax)
     applySoftmax(scores);
   if (sample.trueLabel) {
-    auto rank = std::ranges::find(ranking, *sample.trueLabel + settings_.labelOffset) - ranking.begin();
+    auto rank =
+        std::ranges::find(ranking, *sample.trueLabel + settings_.labelOffset) - ranking.begin();
     ++judged_;
     rightAt1_ += rank < 1;
     rightAt5_ += rank < 5;
@@ -95,16 +96,16 @@ std::string Results::add(const Sample &sample, std::vector<double> scores) {
     int64_t label = entry.labels.emplace_back(ranking[rank] - settings_.labelOffset);
     double probability = entry.probabilities.emplace_back(scores[ranking[rank]]);
     std::string name = nameOf(label);
-    lines += fmt::format(" File: {}\tLabel-K{}: {} (probability: {:.4f}){}\n", sample.file, rank + 1,
-                         label, probability, name.empty() ? "" : "\t" + name);
+    lines += fmt::format(" File: {}\tLabel-K{}: {} (probability: {:.4f}){}\n", sample.file,
+                         rank + 1, label, probability, name.empty() ? "" : "\t" + name);
   }
   return lines;
 }
 
 std::string Results::accuracyLines() const {
   auto line = [&](int k, int64_t right) {
-    return fmt::format("Top-{} accuracy: {:.2f}% ({} of {})\n", k, 100 * share(right, judged_), right,
-                       judged_);
+    return fmt::format("Top-{} accuracy: {:.2f}% ({} of {})\n", k, 100 * share(right, judged_),
+                       right, judged_);
   };
   return judged_ == 0 ? "" : line(1, rightAt1_) + line(5, rightAt5_);
 }

@@ -53,7 +53,8 @@ public:
     ExecutionContext &context = contexts_[bin_];
     kernelTimes.add(workload_.bins[bin_].network, context, lane);
     Answer &answer = answers[{bin_, context.device}];
-    Tensor spare = std::exchange(answer, {bin_, input_, context.outputs.at(workload_.outputName)}).output;
+    Tensor spare =
+        std::exchange(answer, {bin_, input_, context.outputs.at(workload_.outputName)}).output;
     if (spare.size() > 0)
       context.outputs[workload_.outputName] = spare;
     else

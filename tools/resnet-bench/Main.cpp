@@ -25,25 +25,29 @@ Flag<int> baseSize("baseSize", "Height and width of the first bin (default 224)"
 Flag<int> numBins("numBins", "Input shapes, each its own network (default 1)", cl::init(1));
 Flag<int> stepSize("stepSize", "Pixels that a bin adds to a side (default 10)", cl::init(10));
 Flag<int> replicationCount("replicationCount",
-                           "Runs of a network that a device takes at once (default 1)", cl::init(1));
+                           "Runs of a network that a device takes at once (default 1)",
+                           cl::init(1));
 Flag<bool> saturateHost("saturateHost", "Copy each network to every device (default true)",
                         cl::init(true));
 Flag<bool> fpEverywhere("fpEverywhere", "Quantize nothing");
-Flag<bool> dumpDag("dumpDAG", "Write final_graph_<network>.dot here (default true)", cl::init(true));
+Flag<bool> dumpDag("dumpDAG", "Write final_graph_<network>.dot here (default true)",
+                   cl::init(true));
 Flag<int> maxActiveRequests("maxActiveRequests", "Requests that may run at once (default 250)",
                             cl::init(250));
 Flag<int> numBatches("numBatches", "Timed requests in all (default 10)", cl::init(10));
 Flag<int> numRequesters("numRequesters", "Threads that send requests (default 1)", cl::init(1));
 Flag<int> logEvery("logEvery", "Requests between log lines (default 1000)", cl::init(1000));
-Flag<int> numCompileThreads("numCompileThreads", "Threads that add networks (default 1)", cl::init(1));
+Flag<int> numCompileThreads("numCompileThreads", "Threads that add networks (default 1)",
+                            cl::init(1));
 Flag<bool> avgPool("avgPool", "Pool the quantized features (default true)", cl::init(true));
 Flag<bool> avgPoolFp("avgPoolFP", "Pool in floating point; needs -avgPool=false");
 
-Flag<Precision> precision("precision", "Short for -fpEverywhere and -convertToFP16",
-                          cl::values(clEnumValN(Precision::Fp32, "fp32", "All in fp32"),
-                                     clEnumValN(Precision::Fp16, "fp16", "All in fp16"),
-                                     clEnumValN(Precision::Bf16, "bf16", "All in bfloat16"),
-                                     clEnumValN(Precision::Int8, "int8", "int8, with an fp32 stem")));
+Flag<Precision>
+    precision("precision", "Short for -fpEverywhere and -convertToFP16",
+              cl::values(clEnumValN(Precision::Fp32, "fp32", "All in fp32"),
+                         clEnumValN(Precision::Fp16, "fp16", "All in fp16"),
+                         clEnumValN(Precision::Bf16, "bf16", "All in bfloat16"),
+                         clEnumValN(Precision::Int8, "int8", "int8, with an fp32 stem")));
 Flag<std::string> input("input", "An image or a folder of images (default: seeded data)");
 Flag<bool> verify("verify", "Check the answers against the Interpreter");
 Flag<std::string> compare("compare", "Compare with what an earlier run printed with -json");
@@ -53,13 +57,13 @@ void readPrecision(BenchOptions &options) {
   options.quantizes = precision.isGiven() ? *precision == Precision::Int8 : !*fpEverywhere;
   requireFlags(fpEverywhere.given() != options.quantizes, "-fpEverywhere contradicts -precision");
   requireFlags(options.quantizes || shared.profilePath.empty(),
-                    "-load-profile is for int8, which -precision or -fpEverywhere turns off");
+               "-load-profile is for int8, which -precision or -fpEverywhere turns off");
   if (precision.isGiven() && !options.quantizes) {
     bool converts = *precision != Precision::Fp32;
     ElemKind format = *precision == Precision::Bf16 ? ElemKind::BF16 : ElemKind::F16;
     requireFlags(shared.convertToFp16 != !converts, "-convertToFP16 contradicts -precision");
     requireFlags(!shared.fp16Format || (converts && shared.fp16Format == format),
-                      "-fp16-format contradicts -precision");
+                 "-fp16-format contradicts -precision");
     shared.convertToFp16 = converts;
     if (converts)
       shared.fp16Format = format;
@@ -69,7 +73,7 @@ void readPrecision(BenchOptions &options) {
 
 void readNetwork(BenchOptions &options) {
   requireFlags(!(*avgPool && *avgPoolFp),
-                    "-avgPool and -avgPoolFP are both true; add -avgPool=false");
+               "-avgPool and -avgPoolFP are both true; add -avgPool=false");
   bool pools = *avgPool || *avgPoolFp;
   if (options.shared.model.empty()) {
     options.shared.model = "resnext101";
@@ -128,8 +132,9 @@ bool run() {
   Json summary = summarize(workload, repetitions);
   if (compare.isGiven()) {
     const Json &result = summary["comparison"] = compareSummaries(summary, earlier);
-    print(fmt::format("Against {}: {:.2f}x the images/second, {:.2f}x the median latency\n", *compare,
-                      result["throughput_ratio"].get<double>(), result["latency_ratio"].get<double>()));
+    print(fmt::format("Against {}: {:.2f}x the images/second, {:.2f}x the median latency\n",
+                      *compare, result["throughput_ratio"].get<double>(),
+                      result["latency_ratio"].get<double>()));
     if (std::vector<std::string> names = result["different_settings"]; !names.empty())
       print(fmt::format("Settings that differ: {}\n", fmt::join(names, ", ")));
   }

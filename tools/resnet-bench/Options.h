@@ -27,7 +27,10 @@ struct BenchOptions {
   /// "fp32", "fp16", "bf16" or "int8".
   std::string_view precision() const {
     ElemKind kind = shared.context.precisionConfig.floatKind;
-    return quantizes ? "int8" : kind == ElemKind::F16 ? "fp16" : kind == ElemKind::BF16 ? "bf16" : "fp32";
+    return quantizes                ? "int8"
+           : kind == ElemKind::F16  ? "fp16"
+           : kind == ElemKind::BF16 ? "bf16"
+                                    : "fp32";
   }
 };
 

@@ -49,7 +49,8 @@ std::vector<Tensor> imageBatches(const std::vector<std::string> &files, const Sh
 Shape binShape(const BenchOptions &options, int bin) {
   int64_t grown = options.baseSize + int64_t{options.stepSize} * ((bin + 1) / 2);
   bool widens = bin % 2 == 1;
-  return {options.batchSize, 3, widens ? options.baseSize : grown, widens ? grown : options.baseSize};
+  return {options.batchSize, 3, widens ? options.baseSize : grown,
+          widens ? grown : options.baseSize};
 }
 
 Workload::Workload(const BenchOptions &options)
@@ -62,8 +63,9 @@ Workload::Workload(const BenchOptions &options)
     Function function = model.build(network, shape, options.head);
     // Before any input is made, so that an absurd size is refused at once.
     temporaryBytes += estimateTemporaryBytes(function) * options.shared.context.replicationCount;
-    requireMemory(temporaryBytes, fmt::format("-batchSize={} -baseSize={} -numBins={}",
-                                              options.batchSize, options.baseSize, options.numBins));
+    requireMemory(temporaryBytes,
+                  fmt::format("-batchSize={} -baseSize={} -numBins={}", options.batchSize,
+                              options.baseSize, options.numBins));
     inputName = function.inputs()[0].name;
     outputName = function.outputs()[0].name;
     bins.push_back({network, shape, {}, countOperations(function)});
@@ -77,8 +79,8 @@ Workload::Workload(const BenchOptions &options)
   int64_t batches = std::min({ceilDiv(std::ssize(files), options.batchSize),
                               ceilDiv(options.numBatches, options.numBins), mostBatchesPerBin});
   for (Bin &bin : bins)
-    bin.inputs =
-        files.empty() ? std::vector{seededBatch(bin.shape)} : imageBatches(files, bin.shape, batches);
+    bin.inputs = files.empty() ? std::vector{seededBatch(bin.shape)}
+                               : imageBatches(files, bin.shape, batches);
 }
 
 Module Workload::moduleFor(const Bin &bin) const {
@@ -107,8 +109,8 @@ CompilationContext Workload::calibratedContext() const {
   int64_t samples = std::min(perBatch * std::ssize(bins[0].inputs), mostCalibrationImages);
   for (int64_t index = 0; index < samples; ++index) {
     Tensor batch = bins[0].inputs[index / perBatch];
-    calibrator.observe({{inputName, Tensor(sample, batch.data() + index % perBatch * sample.bytes())}},
-                       *profile);
+    calibrator.observe(
+        {{inputName, Tensor(sample, batch.data() + index % perBatch * sample.bytes())}}, *profile);
   }
   context.precisionConfig.profile = profile;
   return context;

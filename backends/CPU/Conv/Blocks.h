@@ -1,11 +1,9 @@
 #pragma once
 
 #include "CPU/Conv/Problem.h"
-#include "CPU/Emitter.h"
 
 namespace ingot::cpu {
 
-int64_t knob(const char *name, int64_t fallback);
 /// What the arithmetic wants its input to look like.
 struct BlockFormat {
   ElemKind kind;
@@ -17,11 +15,18 @@ struct BlockFormat {
   int64_t overreadBytes = 0;
 };
 
+/// A block should have enough pixels to pay for reading all the weights, and so few that what is
+/// kept for each of them stays in the cache.
+struct BlockPixels {
+  int64_t fewest;
+  int64_t most;
+};
+
 /// A convolution runs in blocks of whole output rows, whose input fits the cache. Unless that input
 /// can be read where it lies, it is first staged: copied to the thread's scratch memory, converted
 /// and padded, so that the arithmetic meets no border.
 struct Blocks {
-  Blocks(const ConvProblem &problem, const BlockFormat &format, int64_t mostPixels);
+  Blocks(const ConvProblem &problem, const BlockFormat &format, BlockPixels pixels);
 
   ElemKind kind;
   int64_t channelsPerGroup;
@@ -36,25 +41,18 @@ struct Blocks {
   Shape sampling;
   /// The convolution's strides, over what was kept.
   Shape strides;
-  /// In bytes: from a position of the block to the next along each axis.
-  Index byteStrides;
+  /// In bytes, along each axis: to the next position of the block, to the next output pixel's
+  /// window, and to the next tap of a window.
+  Index byteStrides, pixelStrides, tapStrides;
   int64_t scratchBytes = 0;
 
   /// The first extent of the input for `rows` rows of output.
-  int64_t inputRowsFor(int64_t rows) const { return extents[0] - (rowsPerBlock - rows) * strides[0]; }
+  int64_t inputRowsFor(int64_t rows) const {
+    return extents[0] - (rowsPerBlock - rows) * strides[0];
+  }
 };
 
-/// One block, inside a kernel.
-struct Block {
-  Int image;
-  Int firstRow;
-  Int rows;
-  Condition isLast;
-  Pointer input;
-};
-
-/// Finds the block of the current task, and stages it unless the previous task has.
-Block enterBlock(Emitter &k, const ConvProblem &problem, const Blocks &blocks, int64_t tasksPerBlock,
-                 Pointer x);
+/// The distance at which to keep pixels of `bytes`, so that they spread over the level-1 cache.
+int64_t spreadOverCache(int64_t bytes);
 
 } // namespace ingot::cpu

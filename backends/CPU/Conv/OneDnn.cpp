@@ -18,7 +18,7 @@ using Memory = dnnl::memory;
 using DataType = Memory::data_type;
 using Tag = Memory::format_tag;
 
-constexpr int64_t mostPixelsPerBlock = 512;
+constexpr BlockPixels blockPixels = {96, 512};
 constexpr int64_t mostChunkChannels = 128;
 
 /// Keeps oneDNN on the calling thread, so that OpenMP's pool never spins against Ingot's.
@@ -146,10 +146,11 @@ private:
 
   void addPrimitive(const Blocks &blocks, int64_t rows) {
     bool isInteger = problem_.isInteger();
-    Memory::desc input = channelsLast(blocks.extents, blocks.inputRowsFor(rows),
-                                      problem_.inputChannels(), isInteger ? DataType::u8 : DataType::f32);
-    Memory::desc sums =
-        channelsLast(problem_.output, rows, chunkChannels_, isInteger ? DataType::s32 : DataType::f32);
+    Memory::desc input =
+        channelsLast(blocks.extents, blocks.inputRowsFor(rows), problem_.inputChannels(),
+                     isInteger ? DataType::u8 : DataType::f32);
+    Memory::desc sums = channelsLast(problem_.output, rows, chunkChannels_,
+                                     isInteger ? DataType::s32 : DataType::f32);
     Shape gaps = problem_.window.dilations;
     for (int64_t &gap : gaps)
       --gap;
@@ -185,7 +186,7 @@ Offer oneDnnProvider(const Layer &layer) {
   if (const char *reason = problem.isInteger() ? findInexactness(weights) : nullptr)
     return Declined{reason};
 
-  Blocks blocks(problem, {.kind = arithmeticKind(problem.kind), .isDense = true}, mostPixelsPerBlock);
+  Blocks blocks(problem, {.kind = arithmeticKind(problem.kind), .isDense = true}, blockPixels);
   bool splits = problem.groups == 1 && problem.outputChannels() % mostChunkChannels == 0;
   int64_t chunkChannels = splits ? mostChunkChannels : problem.outputChannels();
   try {

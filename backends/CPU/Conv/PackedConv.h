@@ -12,18 +12,28 @@ struct LibraryPlan {
   int64_t scratchBytes = 0;
 };
 
+/// Winograd's method. To the blocks and the tiles, a "pixel" is a square of outputs and a "tap" is
+/// one point of its transformed window.
+struct WinogradPlan {
+  Tiling tiling;
+};
+
+using ConvMethod = std::variant<Tiling, WinogradPlan, LibraryPlan>;
+
 /// A convolution or a matmul whose kernel is chosen. Its operands are x and the packed weights.
 struct PackedConv final : Op {
   ConvProblem problem;
   Blocks blocks;
-  std::variant<Tiling, LibraryPlan> method;
+  ConvMethod method;
 
-  PackedConv(const Node &original, Blocks blocks, std::variant<Tiling, LibraryPlan> method)
-      : problem(ConvProblem::of(original)), blocks(std::move(blocks)), method(std::move(method)),
+  PackedConv(const Node &original, ConvProblem problem, Blocks blocks, ConvMethod method)
+      : problem(std::move(problem)), blocks(std::move(blocks)), method(std::move(method)),
         original_(original.op), result_(original.result().type()),
         operations_(original.op->countOperations(original)) {}
 
-  std::string_view kind() const override { return original_->kind(); }
+  std::string_view kind() const override {
+    return std::holds_alternative<WinogradPlan>(method) ? "WinogradConv" : original_->kind();
+  }
   size_t operandCount() const override { return 2; }
   Types infer(const Types &) const override { return {result_}; }
   int64_t countOperations(const Node &) const override { return operations_; }

@@ -14,8 +14,8 @@ ConvProblem ConvProblem::of(const Node &node) {
   ConvProblem problem{.kind = node.operands[0].kind()};
   if (const auto *conv = node.as<Conv>()) {
     problem.groups = conv->groups;
-    bool isPointwise = product(spatialPart(weights)) == 1 && spatialPart(x) == spatialPart(result) &&
-                       product(conv->window.strides) == 1;
+    bool isPointwise = product(spatialPart(weights)) == 1 &&
+                       spatialPart(x) == spatialPart(result) && product(conv->window.strides) == 1;
     if (!isPointwise) {
       problem.images = x[0];
       problem.input = spatialPart(x);
@@ -50,7 +50,8 @@ Value canonicalWeights(Builder &b, const Node &node, Value weights) {
   if (!node.as<Conv>())
     weights = b.transpose(
         b.reshape(weights, {sets, problem.inputsPerGroup, problem.outputsPerGroup}), {0, 2, 1});
-  return b.reshape(weights, {sets, problem.outputChannels(), problem.taps(), problem.inputsPerGroup});
+  return b.reshape(weights,
+                   {sets, problem.outputChannels(), problem.taps(), problem.inputsPerGroup});
 }
 
 Value packPanels(Builder &b, Value weights, int64_t sectionChannels, int64_t width, int64_t word) {
@@ -60,9 +61,11 @@ Value packPanels(Builder &b, Value weights, int64_t sectionChannels, int64_t wid
   int64_t panels = ceilDiv(sectionChannels, width);
   int64_t words = ceilDiv(inputs, word);
   weights = b.reshape(weights, {sections, sectionChannels, taps, inputs});
-  if (Shape padding = {0, panels * width - sectionChannels, 0, words * word - inputs}; padding != Shape(4))
+  if (Shape padding = {0, panels * width - sectionChannels, 0, words * word - inputs};
+      padding != Shape(4))
     weights = b.pad(weights, Shape(4), padding);
-  return b.transpose(b.reshape(weights, {sections * panels, width, taps * words, word}), {0, 2, 1, 3});
+  return b.transpose(b.reshape(weights, {sections * panels, width, taps * words, word}),
+                     {0, 2, 1, 3});
 }
 
 } // namespace ingot::cpu

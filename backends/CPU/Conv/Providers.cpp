@@ -1,5 +1,7 @@
 #include "CPU/Conv/Providers.h"
 
+#include "CPU/Conv/Direct.h"
+#include "CPU/Conv/Winograd.h"
 #include "IR/Rewrite.h"
 #include "Ops/Conv.h"
 #include "Ops/MatMul.h"
@@ -12,15 +14,23 @@
 namespace ingot::cpu {
 namespace {
 
-/// Keeps a block's share of the result, which every panel passes over, in the cache.
-const int64_t mostPixelsPerBlock = knob("MP", 256);
-
 Offer offerFrom(CpuKernels library, const Layer &layer) {
   if (!constantOf(layer.weights) || layer.problem.weightsPerImage)
     return Declined{"its weights are not one constant"};
   if (layer.problem.kind == ElemKind::F64)
     return Declined{"it is f64"};
   return library == CpuKernels::OneDnn ? oneDnnProvider(layer) : xsmmProvider(layer);
+}
+
+/// A library takes the layers on which it has been measured to be faster. That is libxsmm where the
+/// channels fill whole vectors and leave a quarter of the generated panels empty.
+Offer offerFromFasterLibrary(const Layer &layer) {
+  if (!layer.target.isHost || layer.problem.kind != ElemKind::F32 || suitsWinograd(layer))
+    return Declined();
+  Tiling tiling(layer.problem, layer.target, ElemKind::F32);
+  bool wastesLanes = tiling.sectionChannels % tiling.lanes == 0 &&
+                     4 * tiling.sectionChannels <= 3 * tiling.panelsPerSection * tiling.width();
+  return wastesLanes ? offerFrom(CpuKernels::Xsmm, layer) : Declined();
 }
 
 /// What a library that was asked for by name has done with the layers.
@@ -43,8 +53,8 @@ public:
       fail(ErrorCode::Unsupported, "-cpu-kernels={} can take no layer: {}", name,
            declined_.empty() ? "there is no convolution or matmul" : declined_.begin()->first);
     for (const auto &[reason, layers] : declined_)
-      LOG(WARNING) << fmt::format("-cpu-kernels={} leaves {} to generated kernels, because {}", name,
-                                  fmt::join(layers, ", "), reason);
+      LOG(WARNING) << fmt::format("-cpu-kernels={} leaves {} to generated kernels, because {}",
+                                  name, fmt::join(layers, ", "), reason);
   }
 
 private:
@@ -63,17 +73,12 @@ Tensor Layer::constantWeights() const {
   return *constantOf(foldConstants(std::move(function)).outputs()[0].value);
 }
 
-Value Layer::run(const Blocks &blocks, const std::variant<Tiling, LibraryPlan> &method,
-                 Value packedWeights) const {
-  return b.graph().apply(PackedConv(node, blocks, method), {x, packedWeights});
+Value Layer::run(const Blocks &blocks, const ConvMethod &method, Value packedWeights) const {
+  return b.graph().apply(PackedConv(node, problem, blocks, method), {x, packedWeights});
 }
 
 Offer generatedProvider(const Layer &layer) {
-  Tiling tiling(layer.problem, layer.target);
-  Builder &b = layer.b;
-  Value weights = b.cast(canonicalWeights(b, layer.node, layer.weights), tiling.weightsKind);
-  return layer.run(Blocks(layer.problem, tiling.format, mostPixelsPerBlock), tiling,
-                   packPanels(b, weights, tiling.sectionChannels, tiling.width(), tiling.format.channelMultiple));
+  return suitsWinograd(layer) ? lowerWinograd(layer) : lowerDirect(layer);
 }
 
 Function chooseProviders(const Function &function, const Target &target, CpuKernels choice) {
@@ -86,8 +91,13 @@ Function chooseProviders(const Function &function, const Target &target, CpuKern
     Builder b(r.graph());
     if (node.result().type().size() == 0)
       return b.constant(Tensor(node.result().type()));
-    Layer layer{node, ConvProblem::of(node), target, b, r.map(node.operands[0]), r.map(node.operands[1])};
-    Offer offer = forced ? forced->offer(layer) : Declined();
+    if (node.operands[0].type().size() == 0)
+      fail(ErrorCode::Unsupported, "the CPU backend cannot convolve nothing but padding");
+    Layer layer{node, ConvProblem::of(node),   target,
+                b,    r.map(node.operands[0]), r.map(node.operands[1])};
+    Offer offer = forced                       ? forced->offer(layer)
+                  : choice == CpuKernels::Auto ? offerFromFasterLibrary(layer)
+                                               : Declined();
     return std::get<Value>(std::holds_alternative<Value>(offer) ? offer : generatedProvider(layer));
   });
   if (forced)

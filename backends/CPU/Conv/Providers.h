@@ -1,5 +1,6 @@
 // Whose code computes the sums of a convolution or a matmul. Staging and the epilogue are always
-// generated, so every provider takes the same layouts, fuses the same nodes and uses Ingot's threads.
+// generated, so every provider takes the same layouts, fuses the same nodes and uses Ingot's
+// threads.
 #pragma once
 
 #include "CPU/Conv/PackedConv.h"
@@ -18,8 +19,7 @@ struct Layer {
   /// The canonical weights' elements, as f32 or i8. Only if the weights are constant.
   Tensor constantWeights() const;
   /// Appends the PackedConv.
-  Value run(const Blocks &blocks, const std::variant<Tiling, LibraryPlan> &method,
-            Value packedWeights) const;
+  Value run(const Blocks &blocks, const ConvMethod &method, Value packedWeights) const;
 };
 
 /// Why a provider does not take a layer.

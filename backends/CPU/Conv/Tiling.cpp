@@ -15,14 +15,11 @@ constexpr int64_t mostWordsShuffled = 16;
 
 } // namespace
 
-Tiling::Tiling(const ConvProblem &problem, const Target &target)
-    : format{problem.sumKind()}, weightsKind(problem.kind),
+Tiling::Tiling(const ConvProblem &problem, const Target &target, ElemKind packedKind)
+    : format{problem.sumKind()}, weightsKind(packedKind), sumKind(problem.sumKind()),
       lanes(static_cast<int>(target.vectorBytes / byteSize(problem.sumKind()))) {
-  if (problem.isInteger()) {
-    bool isBytes = target.channelsPerWord == 4;
-    format = {isBytes ? ElemKind::U8 : ElemKind::I16, target.channelsPerWord};
-    weightsKind = isBytes || knob("W8", 0) ? ElemKind::I8 : ElemKind::I16;
-  }
+  if (problem.isInteger())
+    format = {target.channelsPerWord == 4 ? ElemKind::U8 : ElemKind::I16, target.channelsPerWord};
   wordsPerGroup = ceilDiv(problem.inputsPerGroup, format.channelMultiple);
 
   bool spansGroups = problem.groups > 1 && problem.outputsPerGroup < lanes &&
@@ -33,13 +30,12 @@ Tiling::Tiling(const ConvProblem &problem, const Target &target)
 
   // Beside the sums, a tile holds one step of weights, an input and a product.
   vectors = static_cast<int>(
-      std::min<int64_t>(knob("NV", target.vectorRegisters / 8), ceilDiv(problem.outputsPerGroup, lanes)));
-  mostRows = std::min<int>(knob("MR", mostAddresses), (target.vectorRegisters - vectors - knob("SP", 2)) / vectors);
+      std::min<int64_t>(target.vectorRegisters / 8, ceilDiv(problem.outputsPerGroup, lanes)));
+  mostRows = std::min(mostAddresses, (target.vectorRegisters - vectors - 2) / vectors);
 
   sectionChannels = spansGroups ? problem.outputChannels() : problem.outputsPerGroup;
   panelsPerSection = ceilDiv(sectionChannels, width());
   panels = problem.outputChannels() / sectionChannels * panelsPerSection;
-  panelBytes = problem.taps() * wordsPerGroup * bytesPerStep();
 }
 
 } // namespace ingot::cpu

@@ -1,16 +1,19 @@
 #pragma once
 
 #include "CPU/Conv/Blocks.h"
+#include "CPU/Target.h"
 
 namespace ingot::cpu {
 
 /// How Ingot's own kernel cuts up a convolution. A register tile sums a few pixels by one panel of
 /// output channels. It advances a word at a time: one float, or the integers that fill 32 bits.
 struct Tiling {
-  Tiling(const ConvProblem &problem, const Target &target);
+  /// `packedKind` is the element kind of the packed weights.
+  Tiling(const ConvProblem &problem, const Target &target, ElemKind packedKind);
 
   BlockFormat format;
   ElemKind weightsKind;
+  ElemKind sumKind;
   int64_t wordsPerGroup;
 
   int lanes;
@@ -24,11 +27,13 @@ struct Tiling {
   int64_t sectionChannels;
   int64_t panelsPerSection;
   int64_t panels;
-  int64_t panelBytes;
 
   int width() const { return lanes * vectors; }
   /// Of packed weights for one word.
   int64_t bytesPerStep() const { return width() * format.channelMultiple * byteSize(weightsKind); }
+  int64_t bytesPerTap() const { return wordsPerGroup * bytesPerStep(); }
+  /// Of the sums of one row.
+  int64_t rowBytes() const { return width() * byteSize(sumKind); }
 };
 
 } // namespace ingot::cpu

@@ -12,7 +12,7 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t mostPixelsPerBlock = 128;
+constexpr BlockPixels blockPixels = {48, 128};
 constexpr int64_t mostChunkChannels = 64;
 constexpr int64_t bytesPerWord = 4;
 
@@ -29,11 +29,8 @@ public:
       : problem_(problem), blocks_(blocks), chunkChannels_(chunkChannels),
         groupBytes_(blocks.channelsPerGroup * byteSize(blocks.kind)) {
     forEachIndex(problem.size, [&](const Index &tap) {
-      int64_t offset = 0;
-      for (size_t axis = 0; axis < tap.size(); ++axis)
-        offset += tap[axis] * problem.window.dilations[axis] * blocks.byteStrides[axis];
       weightOffsets_.push_back(inputOffsets_.size() * groupBytes_ * chunkChannels);
-      inputOffsets_.push_back(offset);
+      inputOffsets_.push_back(dot(tap, blocks.tapStrides));
     });
     for (int64_t rows : {blocks.rowsPerBlock, blocks.rowsInLastBlock})
       byRows_[rows] = prepare(rows);
@@ -66,10 +63,9 @@ private:
     outer[0] = rows;
     Lines lines{.length = outer.back()};
     outer.pop_back();
-    Index pixelStrides = blocks_.byteStrides;
-    for (size_t axis = 0; axis < pixelStrides.size(); ++axis)
-      pixelStrides[axis] *= blocks_.strides[axis];
-    forEachIndex(outer, [&](const Index &line) { lines.starts.push_back(dot(line, pixelStrides)); });
+    const Index &pixelStrides = blocks_.pixelStrides;
+    forEachIndex(outer,
+                 [&](const Index &line) { lines.starts.push_back(dot(line, pixelStrides)); });
 
     auto m = static_cast<libxsmm_blasint>(chunkChannels_);
     auto n = static_cast<libxsmm_blasint>(lines.length);
@@ -81,9 +77,10 @@ private:
       return reinterpret_cast<BatchReduce>(
           dispatcher(m, n, k, &m, &ldb, &m, &one, &zero, &flags, &noPrefetch));
     };
-    lines.gemm = problem_.isInteger()
-                     ? dispatch(libxsmm_subimmdispatch_reducebatch_offs, 1, LIBXSMM_GEMM_FLAG_VNNI_A)
-                     : dispatch(libxsmm_smmdispatch_reducebatch_offs, 1.0F, LIBXSMM_GEMM_FLAG_NONE);
+    lines.gemm =
+        problem_.isInteger()
+            ? dispatch(libxsmm_subimmdispatch_reducebatch_offs, 1, LIBXSMM_GEMM_FLAG_VNNI_A)
+            : dispatch(libxsmm_smmdispatch_reducebatch_offs, 1.0F, LIBXSMM_GEMM_FLAG_NONE);
     return lines;
   }
 
@@ -112,7 +109,7 @@ Offer xsmmProvider(const Layer &layer) {
 
   ElemKind kind = arithmeticKind(problem.kind);
   int64_t word = bytesPerWord / byteSize(kind);
-  Blocks blocks(problem, {.kind = kind, .channelMultiple = word}, mostPixelsPerBlock);
+  Blocks blocks(problem, {.kind = kind, .channelMultiple = word}, blockPixels);
   int64_t chunkChannels = chooseChunkChannels(problem.outputsPerGroup);
   auto routine = std::make_shared<XsmmRoutine>(problem, blocks, chunkChannels);
   if (!routine->hasCode())

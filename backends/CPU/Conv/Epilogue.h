@@ -1,0 +1,26 @@
+#pragma once
+
+#include "CPU/Emitter.h"
+#include "Lowering/LoopNest.h"
+
+namespace ingot::cpu {
+
+/// What is fused behind a convolution. Pixels are counted across the batch.
+class Epilogue {
+public:
+  Epilogue(Emitter &k, const Group &group);
+
+  /// Turns the sums of some channels of one pixel into the result.
+  void emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels) const;
+
+  /// Fetches the lines of the result, and of a residual, that `emit` will touch first. They are a
+  /// pixel apart, which the processor does not foresee.
+  void prefetch(Int pixel, Int firstChannel) const;
+
+private:
+  Emitter &k_;
+  LoopNest nest_;
+  ElemKind sumKind_;
+};
+
+} // namespace ingot::cpu

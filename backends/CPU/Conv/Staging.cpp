@@ -1,0 +1,104 @@
+#include "CPU/Conv/Staging.h"
+
+#include "CPU/Conversions.h"
+#include "CPU/Expressions.h"
+
+namespace ingot::cpu {
+namespace {
+
+class Stager {
+public:
+  Stager(Emitter &k, const ConvProblem &problem, const Blocks &blocks, const Block &block,
+         Pointer x)
+      : k_(k), problem_(problem), blocks_(blocks), block_(block), x_(x) {}
+
+  void emit() { stageAxis(0, block_.input, block_.image, k_.always()); }
+
+private:
+  void stageAxis(size_t axis, Pointer target, Int pixel, Condition isInside) {
+    if (axis == blocks_.extents.size())
+      return k_.when(isInside, [&] { copyPixel(target, pixel); }, [&] { fillPixel(target); });
+    const Window &window = problem_.window;
+    Int origin = (axis == 0 ? block_.firstRow * window.strides[0] : 0) - window.padsBefore[axis];
+    Int count = axis > 0 ? blocks_.extents[axis]
+                         : k_.select(block_.isLast, blocks_.inputRowsFor(blocks_.rowsInLastBlock),
+                                     blocks_.extents[0]);
+    k_.loop(count, [&](Int index) {
+      Int position = origin + index * blocks_.sampling[axis];
+      Condition isStillInside = problem_.isPadded()
+                                    ? k_.both(isInside, k_.within(position, problem_.input[axis]))
+                                    : isInside;
+      Pointer next = target + index * blocks_.byteStrides[axis];
+      stageAxis(axis + 1, next, pixel * problem_.input[axis] + position, isStillInside);
+    });
+  }
+
+  // Channels that only pad a group keep whatever they held: they are integers, and weigh zero.
+  void copyPixel(Pointer target, Int pixel) {
+    int64_t sourceBytes = byteSize(problem_.kind);
+    int64_t targetBytes = byteSize(blocks_.kind);
+    Pointer source = x_ + pixel * (problem_.inputChannels() * sourceBytes);
+    int64_t runs = blocks_.channelsPerGroup == problem_.inputsPerGroup ? 1 : problem_.groups;
+    int64_t runLength = problem_.inputChannels() / runs;
+    k_.loop(runs, [&](Int run) {
+      forEachVector(k_, runLength, width(), [&](Int first, int lanes) {
+        Vec values =
+            loadElements(source + (run * runLength + first) * sourceBytes, problem_.kind, lanes);
+        values = k_.cast(values, blocks_.kind);
+        k_.store(target + (run * blocks_.channelsPerGroup + first) * targetBytes, values);
+      });
+    });
+  }
+
+  void fillPixel(Pointer target) {
+    forEachVector(
+        k_, problem_.groups * blocks_.channelsPerGroup, width(), [&](Int first, int lanes) {
+          k_.store(target + first * byteSize(blocks_.kind),
+                   k_.constant(blocks_.kind, lanes, static_cast<double>(problem_.padValue)));
+        });
+  }
+
+  int width() const {
+    return static_cast<int>(4 * k_.target().vectorBytes / byteSize(blocks_.kind));
+  }
+
+  Emitter &k_;
+  const ConvProblem &problem_;
+  const Blocks &blocks_;
+  const Block &block_;
+  Pointer x_;
+};
+
+} // namespace
+
+Block::Block(Emitter &k, const Group &group, int64_t tasksPerBlock)
+    : conv(*group.anchor->as<PackedConv>()),
+      tasks(conv.problem.images * conv.blocks.blocksPerImage * tasksPerBlock),
+      taskInBlock(k.task() % tasksPerBlock), input(k.scratch()),
+      weights(k.argument(group.argumentFor(group.anchor->operands[1]))) {
+  const ConvProblem &problem = conv.problem;
+  const Blocks &blocks = conv.blocks;
+  Int number = k.task() / tasksPerBlock;
+  Int inImage = number % blocks.blocksPerImage;
+  image = problem.images == 1 ? 0 : number / blocks.blocksPerImage;
+  isLast = k.equal(inImage, blocks.blocksPerImage - 1);
+  firstRow = inImage * blocks.rowsPerBlock;
+  rows = k.select(isLast, blocks.rowsInLastBlock, blocks.rowsPerBlock);
+  firstPixel = (image * problem.output[0] + firstRow) * problem.pixelsPerRow();
+  wasPrepared = k.within(k.previousTask() - number * tasksPerBlock, tasksPerBlock);
+
+  Pointer x = k.argument(group.argumentFor(group.anchor->operands[0]));
+  if (blocks.isStaged)
+    k.unless(wasPrepared, [&] { Stager(k, problem, blocks, *this, x).emit(); });
+  else
+    input = x + (image * problem.input[0] + firstRow * blocks.strides[0]) * blocks.byteStrides[0];
+}
+
+Pointer Block::windowOf(Int pixel) const {
+  Int offset = 0;
+  for (size_t axis = 0; Int coordinate : unflatten(pixel, conv.problem.output))
+    offset = offset + coordinate * conv.blocks.pixelStrides[axis++];
+  return input + offset;
+}
+
+} // namespace ingot::cpu
