@@ -33,9 +33,9 @@ Function useIntegerArithmetic(const Function &function);
 Function convertToHalf(const Function &function, ElemKind kind, const NodeSelection &excluded);
 
 enum class Observed : uint8_t {
-  /// What `insertQuantization` reads today: enough for a profile that is used at once.
+  /// The operands of what can be quantized. Enough unless simplifying merges named values.
   QuantizedTensors,
-  /// For a profile that is stored.
+  /// Enough whatever the passes do, now or later.
   AllTensors,
 };
 

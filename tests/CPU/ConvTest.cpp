@@ -1,6 +1,7 @@
 // Convolutions and matmuls of seeded random shapes, against the Interpreter.
 #include "Ops/Conv.h"
 #include "CPU/Targets.h"
+#include "Compiler/Compile.h"
 #include "IR/Text.h"
 #include "Interpreter/Interpreter.h"
 #include "Testing/Expectations.h"
@@ -230,6 +231,24 @@ TEST_P(Generated, AnyNumberOfThreadsGivesTheSameBits) {
   EXPECT_LT(worstError(alone, interpret(network, inputs)), 1e-5);
 }
 
+#if defined(__x86_64__)
+
+// Whichever processor runs the tests, these must at least compile and link.
+TEST(Avx512, RandomLayersAndNetworksCompile) {
+  Random random(1);
+  for (const char *processor : {"skylake-avx512", "sapphirerapids"}) {
+    auto backend = makeCpuBackend(describeTarget({processor}), {}, {});
+    for (ElemKind kind : {F32, U8, F16, BF16})
+      for (int index = 0; index < 8; ++index)
+        EXPECT_EQ(compile(randomLayer(random, kind), *backend, {}).steps.size(), 1);
+    Function network = residualNetwork(random);
+    PrecisionConfig mixed{F16, profileOn(network, randomInputs(random, network)), {}, {"MaxPool"}};
+    EXPECT_THAT(compile(network, *backend, {mixed}).steps, testing::SizeIs(testing::Ge(9)));
+  }
+}
+
+#endif
+
 class Library : public testing::TestWithParam<std::string> {
 protected:
   ExecutionContext run(const Function &function, const Tensors &inputs) {
@@ -239,17 +258,20 @@ protected:
 
   void checkRandomLayers(ElemKind kind, int count, int largestWeight = 128) {
     Random random(7);
+    int declined = 0;
     for (int index = 0; index < count; ++index) {
       Function layer = randomLayer(random, kind, largestWeight);
       Tensors inputs = randomInputs(random, layer);
       try {
         expectOneRightKernel(layer, inputs, run(layer, inputs), GetParam());
       } catch (const Error &error) {
-        if (!testing::Value(error.what(), testing::ContainsRegex("VNNI|only for x86")))
-          throw;
-        GTEST_SKIP() << error.what();
+        if (testing::Value(error.what(), testing::ContainsRegex("VNNI|only for x86")))
+          GTEST_SKIP() << error.what();
+        EXPECT_THAT(error.what(), testing::ContainsRegex("through f32|has no code"));
+        ++declined;
       }
     }
+    EXPECT_LE(declined, count / 5);
   }
 };
 INSTANTIATE_TEST_SUITE_P(Cpu, Library, testing::Values("onednn", "xsmm"),

@@ -101,7 +101,8 @@ CompilationContext Workload::calibratedContext() const {
   Shape shape = bins[0].shape;
   if (model.isBuiltIn())
     shape[0] = 1;
-  Calibrator calibrator(model.build("calibration", shape, options.head), Observed::QuantizedTensors,
+  Calibrator calibrator(model.build("calibration", shape, options.head),
+                        model.isBuiltIn() ? Observed::QuantizedTensors : Observed::AllTensors,
                         {options.shared.devices[0].backendName}, context);
   auto profile = std::make_shared<Profile>();
   Type sample(ElemKind::F32, shape);
