@@ -3,7 +3,8 @@ ingot_import_library(dnnl oneapi/dnnl/dnnl.hpp dnnl)
 
 ingot_library(CPU
   SOURCES CodeGenerator.cpp Conversions.cpp CpuBackend.cpp CpuKernel.cpp Emitter.cpp Expressions.cpp
-          Jit.cpp LoopGenerator.cpp Math.cpp ObjectCache.cpp Target.cpp
+          Functions.cpp Jit.cpp LoopGenerator.cpp Math.cpp ObjectCache.cpp StandaloneGenerator.cpp
+          Target.cpp
           Conv/Blocks.cpp Conv/Direct.cpp Conv/Epilogue.cpp Conv/Generator.cpp Conv/OneDnn.cpp
           Conv/PanelLoop.cpp Conv/Problem.cpp Conv/Providers.cpp Conv/Staging.cpp Conv/Tile.cpp
           Conv/Tiling.cpp Conv/Winograd.cpp Conv/WinogradTransform.cpp Conv/Xsmm.cpp

@@ -6,6 +6,7 @@
 #include "CPU/Jit.h"
 #include "CPU/LoopGenerator.h"
 #include "CPU/ObjectCache.h"
+#include "CPU/StandaloneGenerator.h"
 #include "Support/ThreadPool.h"
 #include "Transforms/Simplify.h"
 
@@ -20,6 +21,8 @@ Launch generateKernel(Emitter &k, const Group &group) {
     if (operand.kind() == ElemKind::Complex64)
       fail(ErrorCode::Unsupported, "{}: the CPU backend has no kernels for complex64",
            group.root().describe());
+  if (group.root().as<Standalone>())
+    return generateStandalone(k, group);
   bool isConv = group.anchor && group.anchor->as<PackedConv>();
   return isConv ? generateConv(k, group) : generateLoops(k, lowerToLoops(group));
 }

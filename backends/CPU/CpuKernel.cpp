@@ -2,6 +2,7 @@
 
 #include "Support/Memory.h"
 #include "Support/ThreadPool.h"
+#include "ingot/Error.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -61,16 +62,21 @@ void callRoutine(const LibraryRoutine *routine, const std::byte *block, const st
 
 void CpuKernel::run(std::span<void *const> arguments, ThreadPool &pool) const {
   std::vector<void *> extended;
-  if (launch_.routine) {
-    extended.assign(arguments.begin(), arguments.end());
-    extended.push_back(reinterpret_cast<void *>(callRoutine));
-    extended.push_back(const_cast<LibraryRoutine *>(launch_.routine.get()));
+  std::atomic<bool> failed = false;
+  if (launch_.routine)
+    extended = {reinterpret_cast<void *>(callRoutine), const_cast<LibraryRoutine *>(launch_.routine.get())};
+  else if (!launch_.possibleError.empty())
+    extended = {&failed};
+  if (!extended.empty()) {
+    extended.insert(extended.begin(), arguments.begin(), arguments.end());
     arguments = extended;
   }
   pool.parallelFor(launch_.tasks, [&](Task task) {
     KernelFloatMode mode;
     entry_(arguments.data(), threadScratch(launch_.scratchBytes), task.index, task.previous);
   });
+  if (failed)
+    throw Error(ErrorCode::InvalidArgument, launch_.possibleError);
 }
 
 } // namespace ingot::cpu

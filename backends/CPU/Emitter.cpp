@@ -84,14 +84,21 @@ Pointer Pointer::operator+(Int bytes) const {
 Vec operator+(Vec a, Vec b) { return combine(a, b, Operation::FAdd, Operation::Add); }
 Vec operator-(Vec a, Vec b) { return combine(a, b, Operation::FSub, Operation::Sub); }
 Vec operator*(Vec a, Vec b) { return combine(a, b, Operation::FMul, Operation::Mul); }
-Vec operator/(Vec a, Vec b) { return withValue(a, irOf(a).CreateFDiv(a.value, b.value)); }
+Vec operator/(Vec a, Vec b) { return combine(a, b, Operation::FDiv, isSignedInteger(a.kind) ? Operation::SDiv : Operation::UDiv); }
+Vec operator^(Vec a, Vec b) { return withValue(a, irOf(a).CreateXor(a.value, b.value)); }
 Vec operator&(Vec a, Vec b) { return withValue(a, irOf(a).CreateAnd(a.value, b.value)); }
 Vec operator|(Vec a, Vec b) { return withValue(a, irOf(a).CreateOr(a.value, b.value)); }
-Vec operator<<(Vec a, int bits) { return withValue(a, irOf(a).CreateShl(a.value, bits)); }
+Vec operator<<(Vec a, Vec bits) { return withValue(a, irOf(a).CreateShl(a.value, bits.value)); }
+Vec operator<<(Vec a, int bits) { return a << a.emitter->constantLike(a, bits); }
+Vec operator>>(Vec a, int bits) { return a >> a.emitter->constantLike(a, bits); }
 
-Vec operator>>(Vec a, int bits) {
-  return withValue(a, isSignedInteger(a.kind) ? irOf(a).CreateAShr(a.value, bits)
-                                              : irOf(a).CreateLShr(a.value, bits));
+Vec operator>>(Vec a, Vec bits) {
+  return withValue(a, isSignedInteger(a.kind) ? irOf(a).CreateAShr(a.value, bits.value) : irOf(a).CreateLShr(a.value, bits.value));
+}
+
+Vec isEqual(Vec a, Vec b) {
+  auto predicate = isFloat(a.kind) ? llvm::CmpInst::FCMP_OEQ : llvm::CmpInst::ICMP_EQ;
+  return maskLike(a, irOf(a).CreateCmp(predicate, a.value, b.value));
 }
 
 Vec operator-(Vec a) {
@@ -280,6 +287,14 @@ Vec Emitter::constant(ElemKind kind, int lanes, double number) {
       visitKind(kind, [&]<typename T>(T) { return convert<uint64_t>(convert<T>(number)); });
   return {this, llvm::ConstantInt::get(type, bits, isSignedInteger(kind)), kind, lanes};
 }
+
+Vec Emitter::asVector(Int number) {
+  return {this, state_->ir.CreateVectorSplat(1, state_->valueOf(number)), ElemKind::I64, 1};
+}
+
+Int Emitter::asInt(Vec single) { return {this, state_->ir.CreateExtractElement(single.value, uint64_t{0})}; }
+
+Condition Emitter::asCondition(Vec single) { return {this, asInt(single).value}; }
 
 Vec Emitter::mask(Condition condition, int lanes) {
   return {this, state_->ir.CreateVectorSplat(lanes, condition.value), ElemKind::Bool, lanes};

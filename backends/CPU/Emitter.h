@@ -64,10 +64,15 @@ Vec operator/(Vec a, Vec b);
 Vec operator-(Vec a);
 Vec operator&(Vec a, Vec b);
 Vec operator|(Vec a, Vec b);
+Vec operator^(Vec a, Vec b);
+/// Undefined for as many bits as a lane has, or more; and so is an integer division that overflows.
+Vec operator<<(Vec a, Vec bits);
+Vec operator>>(Vec a, Vec bits);
 Vec operator<<(Vec a, int bits);
 Vec operator>>(Vec a, int bits);
 /// False if either is NaN.
 Vec operator<(Vec a, Vec b);
+Vec isEqual(Vec a, Vec b);
 
 /// A vector that changes in a loop. It ends up in registers.
 class Variable {
@@ -134,6 +139,10 @@ public:
   /// `number` converted to `kind`, in each lane.
   Vec constant(ElemKind kind, int lanes, double number);
   Vec constantLike(Vec like, double number) { return constant(like.kind, like.lanes, number); }
+  /// Between a vector with one lane of i64, or of bool, and a scalar.
+  Vec asVector(Int number);
+  Int asInt(Vec single);
+  Condition asCondition(Vec single);
   Vec mask(Condition condition, int lanes);
   Vec insert(Vec vector, int lane, Vec single);
   /// Lane i of the result is lane `sources[i]`.

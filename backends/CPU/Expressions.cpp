@@ -65,6 +65,8 @@ private:
   Vec emit(const Term::Apply &apply, ElemKind kind) {
     Vec a = values_[apply.operands.front()];
     Vec b = values_[apply.operands.back()];
+    if (apply.opcode == Opcode::Select)
+      return k_.select(isEqual(a, k_.constantLike(a, 0)), b, values_[apply.operands[1]]);
     return apply.opcode == Opcode::Cast ? convertValue(a, kind) : emitOpcode(apply.opcode, a, b);
   }
 

@@ -1,28 +1,11 @@
 #include "CPU/Math.h"
 
-#include <glog/logging.h>
+#include "CPU/Functions.h"
 
-#include <numbers>
+#include <glog/logging.h>
 
 namespace ingot::cpu {
 namespace {
-
-struct FloatFormat {
-  ElemKind bitsKind;
-  int fractionBits;
-  int exponentBias;
-  /// Of the Taylor series that is exact to the last place for arguments up to ln(2) / 2.
-  int expDegree;
-};
-
-FloatFormat formatOf(Vec x) {
-  return x.kind == ElemKind::F32 ? FloatFormat{ElemKind::I32, 23, 127, 7}
-                                 : FloatFormat{ElemKind::I64, 52, 1023, 13};
-}
-
-Vec call(const char *intrinsic, const std::vector<Vec> &operands) {
-  return operands[0].emitter->intrinsic(intrinsic, operands[0].kind, operands[0].lanes, operands);
-}
 
 /// `b` where it `wins` or is NaN.
 Vec choose(Vec wins, Vec a, Vec b) {
@@ -31,60 +14,35 @@ Vec choose(Vec wins, Vec a, Vec b) {
   return isFloat(a.kind) ? k.select(k.isNaN(b), b, chosen) : chosen;
 }
 
-Vec roundToEven(Vec x) {
-  Emitter &k = *x.emitter;
-  if (k.target().roundsToEven)
-    return call("llvm.roundeven", {x});
-  Vec fractionless = k.constantLike(x, std::ldexp(1, formatOf(x).fractionBits));
-  Vec size = call("llvm.fabs", {x});
-  Vec rounded = call("llvm.copysign", {size + fractionless - fractionless, x});
-  return k.select(size < fractionless, rounded, x);
-}
-
-/// exp(x) = 2^n * exp(r), with n the integer nearest to x / ln(2).
-Vec exponential(Vec x) {
-  Emitter &k = *x.emitter;
-  FloatFormat format = formatOf(x);
-  auto number = [&](double value) { return k.constantLike(x, value); };
-  // Beyond the limit the result is zero or infinite anyway. NaN passes through.
-  double limit = (format.exponentBias + format.fractionBits + 2) * std::numbers::ln2;
-  x = k.select(x < number(-limit), number(-limit), x);
-  x = k.select(number(limit) < x, number(limit), x);
-
-  // Beside this constant there is no fraction, so the sum's low bits hold n.
-  Vec shifter = number(std::ldexp(1.5, format.fractionBits));
-  Vec shifted = multiplyAdd(x, number(std::numbers::log2e), shifter);
-  Vec n = shifted - shifter;
-  // The first part of ln(2) is so short that its product with n is exact.
-  constexpr double ln2High = 0x1.62ep-1;
-  constexpr double ln2Low = 3.1946184945309417232e-05;
-  Vec r = multiplyAdd(n, number(-ln2Low), multiplyAdd(n, number(-ln2High), x));
-
-  Vec series = number(1 / std::tgamma(format.expDegree + 1));
-  for (int power = format.expDegree - 1; power >= 0; --power)
-    series = multiplyAdd(series, r, number(1 / std::tgamma(power + 1)));
-
-  // 2^n itself may be out of range, so it is applied in two halves.
-  Vec exponent = k.bitcast(shifted, format.bitsKind) - k.bitcast(shifter, format.bitsKind);
-  auto powerOfTwo = [&](Vec e) {
-    return k.bitcast((e + k.constantLike(e, format.exponentBias)) << format.fractionBits, x.kind);
-  };
-  Vec half = exponent >> 1;
-  series = series * powerOfTwo(half);
-  return series * powerOfTwo(exponent - half);
-}
-
 Vec magnitude(Vec x) {
-  Emitter &k = *x.emitter;
   if (isFloat(x.kind))
-    return call("llvm.fabs", {x});
+    return absolute(x);
   Vec negated = -x;
-  return k.select(x < k.constantLike(x, 0), negated, x);
+  return x.emitter->select(x < x.emitter->constantLike(x, 0), negated, x);
+}
+
+/// The two integer divisors that can trap are kept from the instruction.
+Vec quotient(Vec a, Vec b) {
+  if (isFloat(a.kind))
+    return a / b;
+  Emitter &k = *a.emitter;
+  Vec isSpecial = isEqual(b, k.constantLike(b, 0));
+  isSpecial = isSpecial | isEqual(b, k.constantLike(b, isSignedInteger(b.kind) ? -1 : 0));
+  Vec ordinary = a / k.select(isSpecial, k.constantLike(b, 1), b);
+  return k.select(isSpecial, a * b, ordinary);
+}
+
+Vec shift(Opcode opcode, Vec a, Vec bits) {
+  Emitter &k = *a.emitter;
+  Vec most = k.constantLike(a, static_cast<double>(8 * byteSize(a.kind) - 1));
+  Vec inRange = bits & most;
+  Vec shifted = opcode == Opcode::ShiftLeft ? a << inRange : a >> inRange;
+  bool keepsSign = opcode == Opcode::ShiftRight && isSignedInteger(a.kind);
+  Vec emptied = keepsSign ? a >> most : k.constantLike(a, 0);
+  return k.select(isEqual(inRange, bits), shifted, emptied);
 }
 
 } // namespace
-
-Vec multiplyAdd(Vec a, Vec b, Vec c) { return call("llvm.fmuladd", {a, b, c}); }
 
 Vec emitOpcode(Opcode opcode, Vec a, Vec b) {
   // clang-format off
@@ -92,18 +50,33 @@ Vec emitOpcode(Opcode opcode, Vec a, Vec b) {
   case Opcode::Add: return a + b;
   case Opcode::Sub: return a - b;
   case Opcode::Mul: return a * b;
-  case Opcode::Div: return a / b;
+  case Opcode::Div: return quotient(a, b);
   case Opcode::Max: return choose(a < b, a, b);
   case Opcode::Min: return choose(b < a, a, b);
   case Opcode::Neg: return -a;
   case Opcode::Abs: return magnitude(a);
-  case Opcode::Sqrt: return call("llvm.sqrt", {a});
+  case Opcode::Sqrt: return squareRoot(a);
   case Opcode::Exp: return exponential(a);
+  case Opcode::Log: return logarithm(a);
+  case Opcode::Sin: return sine(a);
+  case Opcode::Cos: return cosine(a);
+  case Opcode::Atan: return arcTangent(a);
+  case Opcode::Tanh: return hyperbolicTangent(a);
+  case Opcode::Erf: return errorFunction(a);
   case Opcode::Round: return roundToEven(a);
+  case Opcode::Floor: return roundDown(a);
+  case Opcode::And: return a & b;
+  case Opcode::Or: return a | b;
+  case Opcode::Xor: return a ^ b;
+  case Opcode::ShiftLeft: return shift(opcode, a, b);
+  case Opcode::ShiftRight: return shift(opcode, a, b);
+  case Opcode::Equal: return a.emitter->cast(isEqual(a, b), ElemKind::U8);
+  case Opcode::Less: return a.emitter->cast(a < b, ElemKind::U8);
+  case Opcode::Select:
   case Opcode::Cast: break;
   }
   // clang-format on
-  LOG(FATAL) << "Cast needs the kind of its result";
+  LOG(FATAL) << toString(opcode) << " needs more than two operands' values";
 }
 
 } // namespace ingot::cpu

@@ -5,10 +5,7 @@
 
 namespace ingot::cpu {
 
-/// `applyOpcode` on vectors, for any opcode but Cast. It is all inline: a kernel imports nothing.
+/// `applyOpcode` on vectors, for any opcode but Select and Cast. It is all inline: a kernel imports nothing.
 Vec emitOpcode(Opcode opcode, Vec a, Vec b);
-
-/// a * b + c, with one rounding where the processor can.
-Vec multiplyAdd(Vec a, Vec b, Vec c);
 
 } // namespace ingot::cpu

@@ -19,7 +19,7 @@ bool isAnchor(const Node &node) {
 bool canInline(const Node &user, Value operand) {
   if (user.as<Elementwise>())
     return operand.shape() == user.result().shape();
-  return user.as<Movement>() || user.as<Reduce>();
+  return (user.as<Movement>() && !user.as<Broadcast>()) || user.as<Reduce>();
 }
 
 /// Positive for a cast that widens, and negative for one that narrows.
@@ -35,7 +35,7 @@ std::vector<bool> findStored(const Graph &graph) {
   for (const NamedValue &output : graph.outputs())
     stored[output.value.node().id] = true;
   for (const Node &node : graph.nodes()) {
-    if (node.results.size() > 1)
+    if (node.results.size() > 1 || node.as<Standalone>())
       stored[node.id] = true;
     for (Value operand : node.operands)
       if (!canInline(node, operand))

@@ -63,8 +63,8 @@ private:
   void chooseAxes() {
     nest_.extents = group_.root().result().shape();
     nest_.parallelRank = nest_.extents.size();
-    if (const auto *pool = group_.anchor ? group_.anchor->as<MaxPool>() : nullptr) {
-      nest_.reduction = {Opcode::Max};
+    if (const auto *pool = group_.anchor ? group_.anchor->as<Pool>() : nullptr) {
+      nest_.reduction = {pool->combiner};
       nest_.extents.insert(nest_.extents.end(), pool->size.begin(), pool->size.end());
     } else if (const auto *reduce = group_.anchor ? group_.anchor->as<Reduce>() : nullptr) {
       nest_.reduction = {reduce->combiner};
@@ -92,21 +92,20 @@ private:
       return beforeMovement(*movement, node, result);
     if (const auto *reduce = node.as<Reduce>())
       return beforeReduce(*reduce, node.operands[0].rank(), result);
-    if (const auto *pool = node.as<MaxPool>())
+    if (const auto *pool = node.as<Pool>())
       return beforePool(*pool, node.operands[0].shape(), result);
     return {};
   }
 
-  static Position beforeMovement(const Movement &movement, const Node &node,
-                                 const Position &result) {
+  Position beforeMovement(const Movement &movement, const Node &node, const Position &result) const {
     Position position{.bounds = result.bounds, .isReduced = result.isReduced};
-    for (auto [resultAxis, shift] : movement.destinations()) {
+    const Shape &shape = node.operands[0].shape();
+    for (auto [resultAxis, offset, step] : movement.sources(shape)) {
       size_t axis = position.coordinates.size();
-      position.coordinates.push_back(result.coordinates[resultAxis]);
-      position.coordinates[axis].offset -= shift;
-      if (int64_t extent = node.operands[0].shape()[axis];
-          extent < node.result().shape()[resultAxis])
-        position.bound(axis, extent);
+      position.coordinates.push_back(addScaled(zero(), result.coordinates[resultAxis], step));
+      position.coordinates[axis].offset += offset;
+      if (step == 1 && shape[axis] < node.result().shape()[resultAxis])
+        position.bound(axis, shape[axis]);
     }
     return position;
   }
@@ -123,7 +122,7 @@ private:
     return position;
   }
 
-  Position beforePool(const MaxPool &pool, const Shape &shape, const Position &result) const {
+  Position beforePool(const Pool &pool, const Shape &shape, const Position &result) const {
     Position position{.coordinates = result.coordinates, .isReduced = true};
     const Window &window = pool.window;
     for (size_t axis = 0; axis < pool.size.size(); ++axis) {

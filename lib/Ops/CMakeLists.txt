@@ -1,4 +1,5 @@
 ingot_library(Ops
-  SOURCES BatchNorm.cpp Builder.cpp Conv.cpp Elementwise.cpp MatMul.cpp Mean.cpp Movement.cpp
-          Operator.cpp Pool.cpp Quantize.cpp Reduce.cpp Registry.cpp Softmax.cpp Window.cpp
+  SOURCES Arrays.cpp BatchNorm.cpp Builder.cpp Conv.cpp Elementwise.cpp Formulas.cpp Lookup.cpp
+          MatMul.cpp Mean.cpp Movement.cpp Operator.cpp Ordered.cpp Pool.cpp Quantize.cpp Reduce.cpp
+          Registry.cpp Softmax.cpp Window.cpp
   USES IR)

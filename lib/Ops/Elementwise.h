@@ -2,37 +2,24 @@
 
 #include "Ops/Operator.h"
 
-#include <cmath>
-
 namespace ingot {
 
-enum class Opcode : uint8_t { Add, Sub, Mul, Div, Max, Min, Neg, Abs, Sqrt, Exp, Round, Cast };
+// clang-format off
+enum class Opcode : uint8_t {
+  Add, Sub, Mul, Div, Max, Min, Neg, Abs,
+  Sqrt, Exp, Log, Sin, Cos, Atan, Tanh, Erf, Round, Floor,
+  And, Or, Xor, ShiftLeft, ShiftRight,
+  Equal, Less, Select, Cast,
+};
+// clang-format on
 
 std::string_view toString(Opcode opcode);
 
-/// The meaning of each opcode, on double, int64_t or uint64_t. Integers wrap; Max and Min give NaN
-/// if either operand is NaN. A unary opcode ignores `b`.
+/// The meaning of an opcode on double, int64_t or uint64_t. A unary one ignores `b`, and Select is
+/// not among them. Integers wrap, and give 0 when divided by zero or shifted out of range. Max and
+/// Min give NaN if either operand is NaN.
 template <typename Wide>
-inline Wide applyOpcode(Opcode opcode, Wide a, Wide b) {
-  using Wrapping = std::conditional_t<std::is_integral_v<Wide>, uint64_t, Wide>;
-  // clang-format off
-  switch (opcode) {
-  case Opcode::Add: return Wrapping(a) + Wrapping(b);
-  case Opcode::Sub: return Wrapping(a) - Wrapping(b);
-  case Opcode::Mul: return Wrapping(a) * Wrapping(b);
-  case Opcode::Div: return a / b;
-  case Opcode::Max: return b > a || std::isnan(b) ? b : a;
-  case Opcode::Min: return b < a || std::isnan(b) ? b : a;
-  case Opcode::Neg: return -Wrapping(a);
-  case Opcode::Abs: return std::signbit(a) ? -Wrapping(a) : Wrapping(a);
-  case Opcode::Sqrt: return std::sqrt(a);
-  case Opcode::Exp: return std::exp(a);
-  case Opcode::Round: return std::nearbyint(a);
-  case Opcode::Cast: break;
-  }
-  // clang-format on
-  return a;
-}
+Wide applyOpcode(Opcode opcode, Wide a, Wide b);
 
 /// Each element of the result comes from the same position of its broadcast operands.
 struct Elementwise final : Primitive {

@@ -1,5 +1,6 @@
 #include "Ops/Movement.h"
 
+#include "Ops/Arrays.h"
 #include "Support/Arithmetic.h"
 #include "Tensor/Indexing.h"
 
@@ -10,21 +11,19 @@
 namespace ingot {
 namespace {
 
-/// Copies the elements of `from` to `to`, where they lie `toStrides` elements apart.
-void scatter(const Tensor &from, std::byte *to, Index toStrides) {
-  Shape shape = from.shape();
-  Index fromStrides = stridesOf(shape);
-  int64_t elementBytes = byteSize(from.kind());
+/// Copies a box of `shape` between two arrays, whose strides are in elements.
+void copyBox(Shape shape, const std::byte *from, Index fromStrides, std::byte *to, Index toStrides,
+             int64_t elementBytes) {
   // Trailing axes that stay together are copied as one piece.
-  int64_t pieceBytes = elementBytes;
-  while (!shape.empty() && toStrides.back() == fromStrides.back()) {
-    pieceBytes *= shape.back();
+  int64_t pieceElements = 1;
+  while (!shape.empty() && (shape.back() == 1 || (fromStrides.back() == pieceElements && toStrides.back() == pieceElements))) {
+    pieceElements *= shape.back();
     for (Index *list : {&shape, &fromStrides, &toStrides})
       list->pop_back();
   }
   auto copyPieces = [&](auto bytes) {
-    forEachRun(shape, {fromStrides, toStrides}, from.size(), [&](const StridedRun &run) {
-      const std::byte *source = from.data() + run.first[0] * elementBytes;
+    forEachRun(shape, {fromStrides, toStrides}, product(shape), [&](const StridedRun &run) {
+      const std::byte *source = from + run.first[0] * elementBytes;
       std::byte *target = to + run.first[1] * elementBytes;
       int64_t sourceStep = run.step[0] * elementBytes;
       int64_t targetStep = run.step[1] * elementBytes;
@@ -32,9 +31,11 @@ void scatter(const Tensor &from, std::byte *to, Index toStrides) {
         std::memcpy(target + piece * targetStep, source + piece * sourceStep, bytes);
     });
   };
-  // Nearly all weights move four bytes at a time, and a memcpy of known size is one instruction.
-  if (pieceBytes == 4)
+  // Weights move two or four bytes at a time, and a memcpy of known size is one instruction.
+  if (int64_t pieceBytes = pieceElements * elementBytes; pieceBytes == 4)
     copyPieces(std::integral_constant<size_t, 4>());
+  else if (pieceBytes == 2)
+    copyPieces(std::integral_constant<size_t, 2>());
   else
     copyPieces(pieceBytes);
 }
@@ -55,22 +56,26 @@ void Movement::evaluate(std::span<const Tensor> operands, std::span<Tensor> resu
   const Tensor &x = operands[0];
   Tensor &result = results[0];
   int64_t elementBytes = byteSize(x.kind());
-  if (result.size() > x.size()) {
+  Shape box = result.shape();
+  Index strides = stridesOf(x.shape());
+  Index fromStrides(box.size());
+  Index toStrides = stridesOf(box);
+  int64_t from = 0;
+  int64_t to = 0;
+  for (size_t index = 0; auto [axis, offset, step] : sources(x.shape())) {
+    int64_t skipped = std::max<int64_t>(-offset, 0);
+    if (step == 1)
+      box[axis] = std::min(box[axis], x.shape()[index] - offset) - skipped;
+    from += (offset + skipped) * strides[index];
+    to += skipped * toStrides[axis];
+    fromStrides[axis] = step * strides[index++];
+  }
+  if (box != result.shape()) {
     Tensor fill = Tensor::fromValues({x.kind(), {}}, {fillValue()});
-    for (int64_t index = 0; index < result.size(); ++index)
-      std::copy_n(fill.data(), elementBytes, result.data() + index * elementBytes);
+    copyBox({result.size()}, fill.data(), {0}, result.data(), {1}, elementBytes);
   }
-  if (x.size() == 0)
-    return;
-
-  Index resultStrides = stridesOf(result.shape());
-  Index strides;
-  int64_t origin = 0;
-  for (Destination destination : destinations()) {
-    strides.push_back(resultStrides[destination.axis]);
-    origin += destination.shift * strides.back();
-  }
-  scatter(x, result.data() + origin * elementBytes, strides);
+  if (product(box) > 0)
+    copyBox(box, x.data() + from * elementBytes, fromStrides, result.data() + to * elementBytes, toStrides, elementBytes);
 }
 
 Types Transpose::infer(const Types &operands) const {
@@ -91,10 +96,10 @@ Shape Transpose::inverse() const {
   return result;
 }
 
-std::vector<Movement::Destination> Transpose::destinations() const {
-  std::vector<Destination> result;
+std::vector<Movement::Source> Transpose::sources(const Shape &) const {
+  std::vector<Source> result;
   for (size_t axis : inverse())
-    result.push_back({axis, 0});
+    result.push_back({axis});
   return result;
 }
 
@@ -109,10 +114,42 @@ Types Pad::infer(const Types &operands) const {
   return {operands[0].withShape(shape)};
 }
 
-std::vector<Movement::Destination> Pad::destinations() const {
-  std::vector<Destination> result;
+std::vector<Movement::Source> Pad::sources(const Shape &) const {
+  std::vector<Source> result;
   for (int64_t shift : before)
-    result.push_back({result.size(), shift});
+    result.push_back({result.size(), -shift});
+  return result;
+}
+
+Types Slice::infer(const Types &operands) const {
+  const Shape &extents = operands[0].shape();
+  require(starts.size() == extents.size() && steps.size() == extents.size() && shape.size() == extents.size(), "needs a start, a step and an extent for each axis");
+  Type result = operands[0].withShape(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    int64_t last = checkedAdd(starts[axis], checkedMultiply(std::max<int64_t>(shape[axis] - 1, 0), steps[axis]));
+    int64_t limit = std::max<int64_t>(extents[axis], shape[axis] == 0);
+    require(std::min(starts[axis], last) >= 0 && std::max(starts[axis], last) < limit && steps[axis] >= -limit && steps[axis] <= limit,
+            "it leaves axis {}", axis);
+  }
+  return {result};
+}
+
+std::vector<Movement::Source> Slice::sources(const Shape &) const {
+  std::vector<Source> result;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    result.push_back({axis, starts[axis], steps[axis]});
+  return result;
+}
+
+Types Broadcast::infer(const Types &operands) const {
+  require(broadcastShapes(operands[0].shape(), shape) == shape, "cannot give the shape {}", toString(shape));
+  return {operands[0].withShape(shape)};
+}
+
+std::vector<Movement::Source> Broadcast::sources(const Shape &operand) const {
+  std::vector<Source> result;
+  for (int64_t extent : operand)
+    result.push_back({shape.size() - operand.size() + result.size(), 0, extent == 1 ? 0 : 1});
   return result;
 }
 

@@ -17,16 +17,17 @@ struct Reshape final : Primitive {
   void evaluate(std::span<const Tensor> operands, std::span<Tensor> results) const override;
 };
 
-/// An operator that is wholly described by where each axis of its operand goes.
+/// An operator that is wholly described by where each element of its result comes from.
 struct Movement : Primitive {
-  /// Position p on an axis of the operand becomes position `p + shift` on `axis` of the result.
-  struct Destination {
+  /// Position p on `axis` of the result reads position `offset + p * step` of the operand.
+  struct Source {
     size_t axis;
-    int64_t shift;
+    int64_t offset = 0;
+    int64_t step = 1;
   };
-  /// One for each axis of the operand.
-  virtual std::vector<Destination> destinations() const = 0;
-  /// The value of the positions that nothing moves to.
+  /// One for each axis of the operand. Only a step of 1 may lead outside it.
+  virtual std::vector<Source> sources(const Shape &operand) const = 0;
+  /// The value of the positions outside the operand.
   virtual double fillValue() const { return 0; }
 
   size_t operandCount() const final { return 1; }
@@ -40,7 +41,7 @@ struct Transpose final : Movement {
   std::string_view kind() const override { return "Transpose"; }
   Attributes attributes() override { return {{"permutation", &permutation}}; }
   Types infer(const Types &operands) const override;
-  std::vector<Destination> destinations() const override;
+  std::vector<Source> sources(const Shape &operand) const override;
 
   /// The permutation that undoes this one.
   Shape inverse() const;
@@ -56,8 +57,30 @@ struct Pad final : Movement {
     return {{"before", &before}, {"after", &after}, {"fill", &fill}};
   }
   Types infer(const Types &operands) const override;
-  std::vector<Destination> destinations() const override;
+  std::vector<Source> sources(const Shape &operand) const override;
   double fillValue() const override { return fill; }
+};
+
+/// Along each axis, `shape` positions from `starts`, `steps` apart.
+struct Slice final : Movement {
+  Shape starts;
+  Shape steps;
+  Shape shape;
+
+  std::string_view kind() const override { return "Slice"; }
+  Attributes attributes() override { return {{"starts", &starts}, {"steps", &steps}, {"shape", &shape}}; }
+  Types infer(const Types &operands) const override;
+  std::vector<Source> sources(const Shape &operand) const override;
+};
+
+struct Broadcast final : Movement {
+  Shape shape;
+
+  explicit Broadcast(Shape shape = {}) : shape(std::move(shape)) {}
+  std::string_view kind() const override { return "Broadcast"; }
+  Attributes attributes() override { return {{"shape", &shape}}; }
+  Types infer(const Types &operands) const override;
+  std::vector<Source> sources(const Shape &operand) const override;
 };
 
 } // namespace ingot

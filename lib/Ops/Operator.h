@@ -13,6 +13,9 @@ struct Primitive : Op {
   virtual void evaluate(std::span<const Tensor> operands, std::span<Tensor> results) const = 0;
 };
 
+/// A primitive that runs as a kernel of its own, with nothing fused into it.
+struct Standalone : Primitive {};
+
 /// An operator that is defined by other operators.
 struct Composite : Op {
   virtual Values decompose(Builder &b, const Values &operands) const = 0;

@@ -5,36 +5,36 @@
 
 namespace ingot {
 
-Attributes MaxPool::attributes() {
+Attributes Pool::attributes() {
   Attributes all = attributesOf(window);
   all.insert(all.begin(), {"size", &size});
   return all;
 }
 
-Types MaxPool::infer(const Types &operands) const {
+Types Pool::infer(const Types &operands) const {
   const Type &x = operands[0];
   require(isFloat(x.kind()) || isInteger(x.kind()), "needs real numbers, not {}", x.kind());
   require(x.rank() >= 3, "needs [batch, spatial..., channels]");
   return {x.withShape(windowedShape(x, size, window, x.shape().back()))};
 }
 
-void MaxPool::evaluate(std::span<const Tensor> operands, std::span<Tensor> results) const {
+void Pool::evaluate(std::span<const Tensor> operands, std::span<Tensor> results) const {
   const Tensor &x = operands[0];
   Tensor &result = results[0];
   int64_t channels = x.shape().back();
   visitWideKind(x.kind(), [&]<typename Wide>(Wide) {
-    Wide lowest = readAll<Wide>(identityOf(Opcode::Max, x.kind()))[0];
+    Wide identity = readAll<Wide>(identityOf(combiner, x.kind()))[0];
     std::vector<Wide> candidates(channels);
     for (int64_t pixel = 0; pixel * channels < result.size(); ++pixel) {
-      std::vector<Wide> largest(channels, lowest);
+      std::vector<Wide> totals(channels, identity);
       for (int64_t source : pixelsUnderWindow(x.shape(), size, window, result.shape(), pixel)) {
         if (source == inPadding)
           continue;
         readElements<Wide>(x, source * channels, 1, candidates);
         for (int64_t channel = 0; channel < channels; ++channel)
-          largest[channel] = applyOpcode(Opcode::Max, largest[channel], candidates[channel]);
+          totals[channel] = applyOpcode(combiner, totals[channel], candidates[channel]);
       }
-      writeElements<Wide>(result, pixel * channels, largest);
+      writeElements<Wide>(result, pixel * channels, totals);
     }
   });
 }

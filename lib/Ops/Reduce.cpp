@@ -8,14 +8,14 @@ namespace ingot {
 Tensor identityOf(Opcode combiner, ElemKind kind) {
   // For an integer kind, infinity saturates to the end of its range.
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  double identity = combiner == Opcode::Add ? 0 : combiner == Opcode::Max ? -infinity : infinity;
+  double identity = combiner == Opcode::Max ? -infinity : combiner == Opcode::Min ? infinity : combiner == Opcode::Mul ? 1 : 0;
   return Tensor::fromValues({kind, {}}, {identity});
 }
 
 std::string_view Reduce::kind() const {
-  return combiner == Opcode::Add   ? "ReduceSum"
-         : combiner == Opcode::Max ? "ReduceMax"
-                                   : "ReduceMin";
+  if (combiner == Opcode::Max || combiner == Opcode::Min)
+    return combiner == Opcode::Max ? "ReduceMax" : "ReduceMin";
+  return combiner == Opcode::Add ? "ReduceSum" : "ReduceProduct";
 }
 
 std::vector<bool> Reduce::reducedAxes(size_t rank) const {

@@ -4,7 +4,7 @@
 
 namespace ingot {
 
-/// The value that `combiner`, which is Add, Max or Min, leaves others unchanged with.
+/// The value that `combiner`, which is Add, Mul, Max or Min, leaves others unchanged with.
 Tensor identityOf(Opcode combiner, ElemKind kind);
 
 /// Combines the elements along some axes. Sums of f16 and bf16 are kept in f32 or better.

@@ -3,9 +3,11 @@
 #include "IR/Text.h"
 #include "Ops/BatchNorm.h"
 #include "Ops/Conv.h"
+#include "Ops/Lookup.h"
 #include "Ops/MatMul.h"
 #include "Ops/Mean.h"
 #include "Ops/Movement.h"
+#include "Ops/Ordered.h"
 #include "Ops/Pool.h"
 #include "Ops/Quantize.h"
 #include "Ops/Reduce.h"
@@ -26,18 +28,30 @@ Factories listOperators() {
   };
   for (int opcode = 0; opcode <= static_cast<int>(Opcode::Cast); ++opcode)
     add(Elementwise(static_cast<Opcode>(opcode)));
-  for (Opcode combiner : {Opcode::Add, Opcode::Max, Opcode::Min})
+  for (Opcode combiner : {Opcode::Add, Opcode::Mul, Opcode::Max, Opcode::Min})
     add(Reduce(combiner));
+  for (Opcode combiner : {Opcode::Add, Opcode::Mul}) {
+    add(Scan(combiner));
+    add(Scatter(combiner));
+  }
+  for (std::optional<Opcode> combiner : {std::optional<Opcode>(), {Opcode::Max}, {Opcode::Min}})
+    add(Scatter(combiner));
+  add(ArgSort());
   add(BatchNorm());
+  add(Broadcast());
+  add(Concat());
   add(Conv());
   add(Dequantize());
+  add(Gather());
   add(MatMul());
   add(MaxPool());
   add(Mean());
   add(Pad());
   add(Quantize());
   add(Reshape());
+  add(Slice());
   add(Softmax());
+  add(SumPool());
   add(Transpose());
   return factories;
 }

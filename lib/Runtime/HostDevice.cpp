@@ -69,7 +69,11 @@ public:
       for (Location location : step.arguments)
         arguments_.push_back(addressOf(location, context));
       auto start = context.recordKernelTimes ? Clock::now() : Clock::time_point();
-      step.kernel->run(arguments_, *pool);
+      try {
+        step.kernel->run(arguments_, *pool);
+      } catch (const Error &error) {
+        fail(error.code(), "{} {}: {}", step.operators, quote(step.layer), error.what());
+      }
       if (context.recordKernelTimes)
         context.kernelTimes.push_back({step.layer, step.operators,
                                        std::string(step.kernel->provider()), step.operations, start,

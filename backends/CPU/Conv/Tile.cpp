@@ -1,7 +1,7 @@
 #include "CPU/Conv/Tile.h"
 
 #include "CPU/Conversions.h"
-#include "CPU/Math.h"
+#include "CPU/Functions.h"
 #include "Support/Arithmetic.h"
 #include "Support/Memory.h"
 

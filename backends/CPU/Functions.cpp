@@ -1,0 +1,208 @@
+#include "CPU/Functions.h"
+
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+namespace ingot::cpu {
+namespace {
+
+struct FloatFormat {
+  ElemKind bitsKind;
+  int fractionBits;
+  int exponentBias;
+};
+
+FloatFormat formatOf(Vec x) {
+  return x.kind == ElemKind::F32 ? FloatFormat{ElemKind::I32, 23, 127}
+                                 : FloatFormat{ElemKind::I64, 52, 1023};
+}
+
+Vec call(const char *intrinsic, const std::vector<Vec> &operands) {
+  return operands[0].emitter->intrinsic(intrinsic, operands[0].kind, operands[0].lanes, operands);
+}
+
+/// The length of a series that is exact to the last place, in f32 and in f64.
+int termsFor(Vec x, int inF32, int inF64) { return x.kind == ElemKind::F32 ? inF32 : inF64; }
+
+double inverseFactorial(int n) { return 1 / std::tgamma(n + 1); }
+double alternating(int n) { return n % 2 == 0 ? 1 : -1; }
+
+/// The sum of coefficient(n) * x^n.
+Vec polynomial(Vec x, int terms, FunctionRef<double(int)> coefficient) {
+  Emitter &k = *x.emitter;
+  Vec sum = k.constantLike(x, coefficient(terms - 1));
+  for (int power = terms - 2; power >= 0; --power)
+    sum = multiplyAdd(sum, x, k.constantLike(x, coefficient(power)));
+  return sum;
+}
+
+/// The polynomial that agrees with `function` at the Chebyshev nodes between `low` and `high`.
+Vec interpolate(Vec x, double low, double high, int terms, FunctionRef<double(double)> function) {
+  Emitter &k = *x.emitter;
+  auto coefficient = [&](int degree) {
+    double sum = 0;
+    for (int node = 0; node < terms; ++node) {
+      double angle = std::numbers::pi * (node + 0.5) / terms;
+      sum += function(std::lerp(low, high, (std::cos(angle) + 1) / 2)) * std::cos(degree * angle);
+    }
+    return k.constantLike(x, (degree == 0 ? 1 : 2) * sum / terms);
+  };
+  Vec scale = k.constantLike(x, 2 / (high - low));
+  Vec t = multiplyAdd(x, scale, k.constantLike(x, (low + high) / (low - high)));
+  Vec twice = t + t;
+  // Clenshaw's recurrence.
+  Vec next = k.constantLike(x, 0);
+  Vec afterNext = next;
+  for (int degree = terms - 1; degree >= 0; --degree)
+    afterNext = std::exchange(next, multiplyAdd(degree == 0 ? t : twice, next, coefficient(degree) - afterNext));
+  return next;
+}
+
+/// min(x, limit), and NaN for NaN.
+Vec atMost(Vec x, double limit) {
+  Vec bound = x.emitter->constantLike(x, limit);
+  return x.emitter->select(bound < x, bound, x);
+}
+
+/// sin(x + quarters * pi / 2). It works in f64, which keeps its accuracy for x up to a million.
+Vec shiftedSine(Vec argument, int quarters) {
+  Emitter &k = *argument.emitter;
+  Vec x = k.cast(argument, ElemKind::F64);
+  auto number = [&](double value) { return k.constantLike(x, value); };
+  Vec shifter = number(0x1.8p52);
+  Vec shifted = x * number(2 * std::numbers::inv_pi) + shifter;
+  Vec n = shifted - shifter;
+  // pi / 2 in parts of 33 bits, whose products with n are exact.
+  for (double part : {0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69})
+    x = multiplyAdd(n, number(-part), x);
+
+  Vec square = x * x;
+  int terms = termsFor(argument, 6, 9);
+  Vec sine = x * polynomial(square, terms, [](int i) { return alternating(i) * inverseFactorial(2 * i + 1); });
+  Vec cosine = polynomial(square, terms, [](int i) { return alternating(i) * inverseFactorial(2 * i); });
+  Vec quadrant = k.bitcast(shifted, ElemKind::I64);
+  quadrant = quadrant + k.constantLike(quadrant, quarters);
+  auto hasBit = [&](int bit) {
+    Vec mask = k.constantLike(quadrant, bit);
+    return isEqual(quadrant & mask, mask);
+  };
+  Vec size = k.select(hasBit(1), cosine, sine);
+  Vec negated = -size;
+  return k.cast(k.select(hasBit(2), negated, size), argument.kind);
+}
+
+} // namespace
+
+Vec multiplyAdd(Vec a, Vec b, Vec c) { return call("llvm.fmuladd", {a, b, c}); }
+Vec absolute(Vec x) { return call("llvm.fabs", {x}); }
+Vec squareRoot(Vec x) { return call("llvm.sqrt", {x}); }
+Vec sine(Vec x) { return shiftedSine(x, 0); }
+Vec cosine(Vec x) { return shiftedSine(x, 1); }
+
+Vec roundToEven(Vec x) {
+  Emitter &k = *x.emitter;
+  if (k.target().roundsToEven)
+    return call("llvm.roundeven", {x});
+  Vec fractionless = k.constantLike(x, std::ldexp(1, formatOf(x).fractionBits));
+  Vec size = call("llvm.fabs", {x});
+  Vec rounded = call("llvm.copysign", {size + fractionless - fractionless, x});
+  return k.select(size < fractionless, rounded, x);
+}
+
+Vec roundDown(Vec x) {
+  Emitter &k = *x.emitter;
+  Vec nearest = roundToEven(x);
+  Vec below = nearest - k.constantLike(x, 1);
+  return k.select(x < nearest, below, nearest);
+}
+
+// exp(x) = 2^n * exp(r), with n the integer nearest to x / ln(2).
+Vec exponential(Vec x) {
+  Emitter &k = *x.emitter;
+  FloatFormat format = formatOf(x);
+  auto number = [&](double value) { return k.constantLike(x, value); };
+  // Beyond the limit the result is zero or infinite anyway. NaN passes through.
+  double limit = (format.exponentBias + format.fractionBits + 2) * std::numbers::ln2;
+  x = k.select(x < number(-limit), number(-limit), x);
+  x = k.select(number(limit) < x, number(limit), x);
+
+  // Beside this constant there is no fraction, so the sum's low bits hold n.
+  Vec shifter = number(std::ldexp(1.5, format.fractionBits));
+  Vec shifted = multiplyAdd(x, number(std::numbers::log2e), shifter);
+  Vec n = shifted - shifter;
+  // The first part of ln(2) is so short that its product with n is exact.
+  constexpr double ln2High = 0x1.62ep-1;
+  constexpr double ln2Low = 3.1946184945309417232e-05;
+  Vec r = multiplyAdd(n, number(-ln2Low), multiplyAdd(n, number(-ln2High), x));
+
+  Vec series = polynomial(r, termsFor(x, 8, 14), inverseFactorial);
+
+  // 2^n itself may be out of range, so it is applied in two halves.
+  Vec exponent = k.bitcast(shifted, format.bitsKind) - k.bitcast(shifter, format.bitsKind);
+  auto powerOfTwo = [&](Vec e) {
+    return k.bitcast((e + k.constantLike(e, format.exponentBias)) << format.fractionBits, x.kind);
+  };
+  Vec half = exponent >> 1;
+  series = series * powerOfTwo(half);
+  return series * powerOfTwo(exponent - half);
+}
+
+// log(2^e * m) = e * ln(2) + 2 * atanh((m - 1) / (m + 1)), with m between sqrt(1/2) and sqrt(2).
+Vec logarithm(Vec x) {
+  Emitter &k = *x.emitter;
+  FloatFormat format = formatOf(x);
+  auto number = [&](double value) { return k.constantLike(x, value); };
+  Vec bits = k.bitcast(x, format.bitsKind);
+  Vec e = (bits - k.bitcast(number(std::numbers::sqrt2 / 2), format.bitsKind)) >> format.fractionBits;
+  Vec m = k.bitcast(bits - (e << format.fractionBits), x.kind);
+  Vec numerator = m - number(1);
+  Vec s = numerator / (m + number(1));
+  Vec series = s * polynomial(s * s, termsFor(x, 5, 11), [](int i) { return 2.0 / (2 * i + 1); });
+  Vec result = multiplyAdd(k.cast(k.cast(e, ElemKind::I32), x.kind), number(std::numbers::ln2), series);
+  result = k.select(x < number(INFINITY), result, x);
+  result = k.select(x < number(0), number(NAN), result);
+  return k.select(isEqual(x, number(0)), number(-INFINITY), result);
+}
+
+// atan(x) = pi / 2 - atan(1 / x), and halving the angle twice makes the series short.
+Vec arcTangent(Vec x) {
+  Emitter &k = *x.emitter;
+  Vec one = k.constantLike(x, 1);
+  Vec size = absolute(x);
+  Vec isLarge = one < size;
+  Vec t = k.select(isLarge, one / size, size);
+  for (int halving = 0; halving < 2; ++halving)
+    t = t / (one + squareRoot(multiplyAdd(t, t, one)));
+  Vec angle = t * polynomial(t * t, termsFor(x, 5, 12), [](int i) { return 4 * alternating(i) / (2 * i + 1); });
+  return call("llvm.copysign", {k.select(isLarge, k.constantLike(x, std::numbers::pi / 2) - angle, angle), x});
+}
+
+// tanh(x) = g / (g + 2), where g = exp(2x) - 1 comes from its series if subtracting would cancel.
+Vec hyperbolicTangent(Vec x) {
+  Emitter &k = *x.emitter;
+  Vec size = atMost(absolute(x), 20);
+  Vec y = size + size;
+  Vec small = y * polynomial(y, termsFor(x, 8, 15), [](int i) { return inverseFactorial(i + 1); });
+  Vec large = exponential(y) - k.constantLike(x, 1);
+  Vec g = k.select(y < k.constantLike(x, 0.5), small, large);
+  return call("llvm.copysign", {g / (g + k.constantLike(x, 2)), x});
+}
+
+// Its series below 1. Above, erfc(x) * exp(x^2) is smooth in 1 / x.
+Vec errorFunction(Vec x) {
+  Emitter &k = *x.emitter;
+  Vec one = k.constantLike(x, 1);
+  double saturation = termsFor(x, 4, 6);
+  Vec size = atMost(absolute(x), saturation);
+  Vec square = size * size;
+  Vec small = size * polynomial(square, termsFor(x, 10, 18), [](int i) {
+    return 2 * std::numbers::inv_sqrtpi * alternating(i) * inverseFactorial(i) / (2 * i + 1);
+  });
+  Vec scaled = interpolate(one / size, 1 / saturation, 1, termsFor(x, 9, 24),
+                           [](double t) { return std::erfc(1 / t) * std::exp(1 / (t * t)); });
+  Vec large = one - scaled * exponential(-square);
+  return call("llvm.copysign", {k.select(size < one, small, large), x});
+}
+
+} // namespace ingot::cpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "CPU/CpuKernel.h"
+#include "CPU/Emitter.h"
+#include "Lowering/Fusion.h"
+
+namespace ingot::cpu {
+
+/// Emits the kernel of a Concat, Gather, Scatter, Scan or ArgSort.
+Launch generateStandalone(Emitter &k, const Group &group);
+
+} // namespace ingot::cpu

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "Onnx/Definitions.h"
+#include "ingot/Graph.h"
+
+namespace ingot {
+
+struct ImportOptions {
+  /// Fixes an input's open dimensions. Naming an initializer that the file also lists as an input
+  /// makes it an input of the function.
+  std::map<std::string, Type> inputTypes;
+  /// Open dimensions, by name.
+  std::map<std::string, int64_t> symbols;
+  /// The inputs' elements, where they are at hand; they fix the types too. Only those that decide a
+  /// shape are built into the function, which still lists them as inputs.
+  std::map<std::string, Tensor> inputValues;
+  /// The tensors at which to cut the graph. Empty: its own outputs.
+  std::vector<std::string> outputs;
+};
+
+/// An ONNX file. It keeps its open dimensions, and gives one Function for each set of input shapes.
+/// Errors name the file.
+class OnnxModel {
+public:
+  explicit OnnxModel(std::string path);
+
+  /// The inputs that have no initializer, in the file's order.
+  std::vector<onnx::PortDef> inputs() const;
+
+  /// Any thread may call it.
+  Function import(const std::string &functionName, const ImportOptions &options) const;
+
+private:
+  std::string path_;
+  onnx::ModelDef model_;
+};
+
+/// Reads a file that holds one TensorProto.
+Tensor readOnnxTensor(const std::string &path);
+
+/// The names of the operators that `import` knows, sorted.
+std::vector<std::string> supportedOnnxOperators();
+
+} // namespace ingot
