@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Ingot VERSION 0.1.0 LANGUAGES C CXX)
 
-option(INGOT_BUILD_TESTS "Build the tests" ON)
+option(INGOT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_WERROR "Treat compiler warnings as errors" OFF)
 set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 

@@ -1,1 +1,1 @@
-ingot_program(embed-host-manager SOURCES EmbedHostManager.cpp USES Compiler)
+ingot_program(embed-host-manager SOURCES EmbedHostManager.cpp PRIVATE Ingot::Compiler)

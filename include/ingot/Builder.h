@@ -23,7 +23,7 @@ public:
 
   Value input(const std::string &name, const Type &type);
   void output(const std::string &name, Value value);
-  /// Shares the tensor's elements, which must never change afterwards.
+  /// Shares the tensor's elements, which must not change until the Function is compiled.
   Value constant(Tensor tensor);
   Value scalar(ElemKind kind, double number);
 

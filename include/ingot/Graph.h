@@ -71,11 +71,13 @@ public:
   Function &addFunction(Function function);
   Function &addFunction(std::string name) { return addFunction(Function(std::move(name))); }
 
-  std::deque<Function> &functions() { return functions_; }
-  const std::deque<Function> &functions() const { return functions_; }
+  /// Rely only on its being a random-access range.
+  using Functions = std::deque<Function>;
+  Functions &functions() { return functions_; }
+  const Functions &functions() const { return functions_; }
 
 private:
-  std::deque<Function> functions_;
+  Functions functions_;
 };
 
 /// The text form, with every constant in full.

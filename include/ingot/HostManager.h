@@ -2,6 +2,7 @@
 
 #include "ingot/Compilation.h"
 #include "ingot/Error.h"
+#include "ingot/Graph.h"
 #include "ingot/Tensor.h"
 
 #include <chrono>
@@ -11,14 +12,12 @@
 
 namespace ingot {
 
-class Module;
-
 struct HostConfig {
   /// Requests that run at once, over all devices.
   size_t maxActiveRequests = 48;
   /// Requests that may wait. One more is refused.
   size_t maxQueueSize = 100;
-  /// The most threads that run requests and callbacks. 0: as many as are needed.
+  /// The most threads that run requests and callbacks. 0: the two limits above together.
   size_t executorThreads = 0;
 };
 

@@ -28,14 +28,14 @@ public:
   std::byte *data() { return data_.get(); }
   const std::byte *data() const { return data_.get(); }
 
-  /// The elements as `T`. Throws if `T` is not as wide as the element kind.
+  /// The elements as `T`. Throws if `T` has another width, or mistakes floats and integers.
   template <typename T>
   std::span<T> elements() {
-    return {reinterpret_cast<T *>(data()), sizeAs(sizeof(T))};
+    return {reinterpret_cast<T *>(data()), sizeAs(sizeof(T), std::is_floating_point_v<T>)};
   }
   template <typename T>
   std::span<const T> elements() const {
-    return {reinterpret_cast<const T *>(data()), sizeAs(sizeof(T))};
+    return {reinterpret_cast<const T *>(data()), sizeAs(sizeof(T), std::is_floating_point_v<T>)};
   }
 
   std::vector<double> toValues() const;
@@ -46,10 +46,11 @@ public:
 private:
   friend class TensorPool;
 
-  size_t sizeAs(size_t elementBytes) const;
+  size_t sizeAs(size_t elementBytes, bool isFloating) const;
 
   Type type_;
   std::shared_ptr<std::byte> data_;
+  bool isBorrowed_ = false;
 };
 
 } // namespace ingot

@@ -75,7 +75,7 @@ std::string functionText(const Function &function,
 
 std::string referenceTo(Value value) {
   if (!value.name().empty())
-    return "%" + nameText(value.name());
+    return fmt::format("%{}", nameText(value.name()));
   size_t id = value.node().id;
   return value.result() == 0 ? fmt::format("%{}", id) : fmt::format("%{}.{}", id, value.result());
 }

@@ -13,11 +13,11 @@ namespace {
 /// The scheduler that owns this thread, if it is an executor.
 thread_local const Scheduler *executorOf = nullptr;
 
-size_t activeLimit(const HostConfig &config) {
-  if (config.maxActiveRequests == 0)
-    fail(ErrorCode::InvalidArgument, "maxActiveRequests must be at least 1");
-  return config.executorThreads == 0 ? config.maxActiveRequests
-                                     : std::min(config.maxActiveRequests, config.executorThreads);
+/// Slow callbacks must not leave devices idle, nor make threads without end.
+size_t executorLimit(const HostConfig &config) {
+  return config.executorThreads != 0
+             ? config.executorThreads
+             : std::max(config.maxActiveRequests + config.maxQueueSize, config.maxQueueSize);
 }
 
 } // namespace
@@ -49,12 +49,16 @@ struct Scheduler::Entry {
   /// A heap, with the most preferred slot on top.
   std::vector<size_t> freeSlots;
   /// By priority, then by arrival.
-  std::map<std::pair<int64_t, RunId>, Request *> waiting;
+  using Queue = std::map<std::pair<int64_t, RunId>, Request *>;
+  Queue waiting;
   size_t unfinished = 0;
 };
 
 Scheduler::Scheduler(const HostConfig &config)
-    : mostActive_(activeLimit(config)), mostWaiting_(config.maxQueueSize) {
+    : mostActive_(config.maxActiveRequests), mostWaiting_(config.maxQueueSize),
+      mostExecutors_(executorLimit(config)) {
+  if (mostActive_ == 0)
+    fail(ErrorCode::InvalidArgument, "maxActiveRequests must be at least 1");
   executors_.emplace_back([this] { execute(); });
 }
 
@@ -77,7 +81,8 @@ void Scheduler::add(const std::vector<std::string> &names,
                     FunctionRef<std::vector<Network>()> load) {
   Lock lock(mutex_);
   for (const std::string &name : names)
-    if (entries_.contains(name) || reservedNames_.contains(name))
+    if (entries_.contains(name) || reservedNames_.contains(name) ||
+        std::ranges::count(names, name) > 1)
       fail(ErrorCode::DuplicateNetwork, "there is already a network {}", quote(name));
   reservedNames_.insert(names.begin(), names.end());
   lock.unlock();
@@ -131,12 +136,15 @@ void Scheduler::clear() {
   drain(lock, removed);
 }
 
-/// Leaves `lock` open, so that freeing the networks holds up no request.
+/// Networks are freed with `lock` open: that takes time, and may run the application's deleters.
 void Scheduler::drain(Lock &lock, const std::vector<std::shared_ptr<Entry>> &entries) {
-  if (!isInCallback()) // A callback would be waiting for itself.
-    for (const auto &entry : entries)
-      retired_.wait(lock, [&] { return entry->unfinished == 0; });
+  if (isInCallback()) // It would be waiting for itself. The last request frees the network.
+    return lock.unlock();
+  for (const auto &entry : entries)
+    retired_.wait(lock, [&] { return entry->unfinished == 0; });
   lock.unlock();
+  for (const auto &entry : entries)
+    entry->network = {};
 }
 
 RunId Scheduler::submit(const std::string &name, std::unique_ptr<ExecutionContext> context,
@@ -169,8 +177,7 @@ void Scheduler::runBlocking(const std::string &name, ExecutionContext &context, 
   lock.unlock();
 
   std::optional<Error> error = run(request);
-  lock.lock();
-  retire(*std::exchange(request.entry, nullptr));
+  retire(request, lock);
   if (error)
     throw Error(*error);
 }
@@ -188,7 +195,7 @@ void Scheduler::admit(Request &request, const std::string &name, int64_t priorit
     fail(error.code(), "network {}: {}", quote(name), error.what());
   }
   // Whatever could start has started, so this request passes nobody by starting now.
-  bool startsNow = active_ < mostActive_ && !entry->freeSlots.empty();
+  bool startsNow = active_ < mostActive_ && !entry->freeSlots.empty() && hasThread(request);
   if (!startsNow && waiting_ >= mostWaiting_)
     fail(ErrorCode::RequestRefused, "the queue is full: {} requests are waiting", waiting_);
 
@@ -201,17 +208,26 @@ void Scheduler::admit(Request &request, const std::string &name, int64_t priorit
   dispatch();
 }
 
+bool Scheduler::hasThread(const Request &request) const {
+  return request.granted || busyExecutors_ < mostExecutors_;
+}
+
 Scheduler::Request *Scheduler::takeNextWaiting() {
-  Entry *best = nullptr;
-  for (Entry *entry : entriesWithWaiting_)
-    if (!entry->freeSlots.empty() &&
-        (!best || entry->waiting.begin()->first < best->waiting.begin()->first))
-      best = entry;
+  std::optional<Entry::Queue::iterator> best;
+  for (Entry *entry : entriesWithWaiting_) {
+    if (entry->freeSlots.empty())
+      continue;
+    auto first = std::ranges::find_if(entry->waiting,
+                                      [&](const auto &item) { return hasThread(*item.second); });
+    if (first != entry->waiting.end() && (!best || first->first < (*best)->first))
+      best = first;
+  }
   if (!best)
     return nullptr;
-  Request *request = best->waiting.extract(best->waiting.begin()).mapped();
-  if (best->waiting.empty())
-    entriesWithWaiting_.erase(best);
+  Request *request = (*best)->second;
+  request->entry->waiting.erase(*best);
+  if (request->entry->waiting.empty())
+    entriesWithWaiting_.erase(request->entry.get());
   --waiting_;
   return request;
 }
@@ -234,11 +250,10 @@ void Scheduler::dispatch() {
 
 void Scheduler::wakeExecutor() {
   executorWanted_.notify_one();
-  if (started_.size() <= idleExecutors_ || executors_.size() >= mostActive_)
+  if (++busyExecutors_ <= executors_.size())
     return;
   try {
     executors_.emplace_back([this] { execute(); });
-    ++idleExecutors_;
   } catch (const std::system_error &error) {
     LOG(WARNING) << "a request waits because no thread can be started: " << error.what();
   }
@@ -254,13 +269,12 @@ void Scheduler::execute() {
       return;
     std::unique_ptr<Request> request = std::move(started_.front());
     started_.pop_front();
-    --idleExecutors_;
     lock.unlock();
 
     request->report(run(*request));
-    lock.lock();
-    ++idleExecutors_;
-    retire(*request->entry);
+    retire(*request, lock);
+    --busyExecutors_;
+    dispatch();
   }
 }
 
@@ -280,9 +294,15 @@ std::optional<Error> Scheduler::run(Request &request) {
   return error;
 }
 
-void Scheduler::retire(Entry &entry) {
+/// Takes `lock` open, and leaves it closed.
+void Scheduler::retire(Request &request, Lock &lock) {
+  lock.lock();
+  bool wasLast = --request.entry->unfinished == 0;
+  lock.unlock();
+  request.entry.reset();
+  lock.lock();
   --unfinished_;
-  if (--entry.unfinished == 0)
+  if (wasLast || unfinished_ == 0)
     retired_.notify_all();
 }
 

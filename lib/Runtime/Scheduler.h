@@ -40,16 +40,18 @@ private:
   std::shared_ptr<Entry> find(const std::string &name) const;
   void admit(Request &request, const std::string &name, int64_t priority);
   void dispatch();
+  bool hasThread(const Request &request) const;
   Request *takeNextWaiting();
   void wakeExecutor();
   void execute();
   std::optional<Error> run(Request &request);
-  void retire(Entry &entry);
+  void retire(Request &request, Lock &lock);
   void drain(Lock &lock, const std::vector<std::shared_ptr<Entry>> &entries);
   bool isInCallback() const;
 
   const size_t mostActive_;
   const size_t mostWaiting_;
+  const size_t mostExecutors_;
 
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Entry>> entries_;
@@ -66,8 +68,8 @@ private:
   /// Requests that have a slot and need an executor thread.
   std::deque<std::unique_ptr<Request>> started_;
   std::condition_variable executorWanted_;
-  /// A thread counts from its creation, as does the one that the constructor starts.
-  size_t idleExecutors_ = 1;
+  /// Those that are spoken for: from the grant of a slot to the end of the callback.
+  size_t busyExecutors_ = 0;
   std::vector<std::thread> executors_;
 };
 

@@ -13,7 +13,7 @@ Tensor::Tensor(Type type) : type_(std::move(type)) {
 }
 
 Tensor::Tensor(Type type, void *data, const std::shared_ptr<const void> &owner)
-    : type_(std::move(type)), data_(owner, static_cast<std::byte *>(data)) {
+    : type_(std::move(type)), data_(owner, static_cast<std::byte *>(data)), isBorrowed_(true) {
   if (!data && size() > 0)
     fail(ErrorCode::InvalidArgument, "the memory given for {} is null", type_);
   if (reinterpret_cast<uintptr_t>(data) % byteSize(kind()) != 0)
@@ -45,10 +45,13 @@ Tensor Tensor::reshaped(Shape shape) const {
   return result;
 }
 
-size_t Tensor::sizeAs(size_t elementBytes) const {
+size_t Tensor::sizeAs(size_t elementBytes, bool isFloating) const {
   if (static_cast<int64_t>(elementBytes) != byteSize(kind()))
     fail(ErrorCode::InvalidArgument, "the elements of {} are not {} bytes wide", type_,
          elementBytes);
+  if (isFloating != (kind() == ElemKind::F32 || kind() == ElemKind::F64))
+    fail(ErrorCode::InvalidArgument, "the elements of {} are not {}", type_,
+         isFloating ? "floats" : "integers");
   return size();
 }
 

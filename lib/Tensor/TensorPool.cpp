@@ -12,10 +12,14 @@ Tensor TensorPool::intern(Tensor tensor) {
     nextSweepAt_ = 2 * storage_.size() + 64;
   }
   std::weak_ptr<std::byte> &known = storage_[digest];
-  if (auto shared = known.lock())
+  if (auto shared = known.lock()) {
     tensor.data_ = std::move(shared);
-  else
-    known = tensor.data_;
+    tensor.isBorrowed_ = false;
+    return tensor;
+  }
+  if (tensor.isBorrowed_ || tensor.data_.use_count() > 1)
+    tensor = tensor.clone();
+  known = tensor.data_;
   return tensor;
 }
 

@@ -12,7 +12,7 @@ namespace ingot {
 class TensorPool {
 public:
   /// A tensor equal to `tensor` that shares memory with every other such tensor of this pool.
-  /// The memory must not change afterwards.
+  /// Memory that someone else could still change is copied first.
   Tensor intern(Tensor tensor);
 
 private:

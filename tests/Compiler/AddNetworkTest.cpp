@@ -61,10 +61,26 @@ TEST(AddNetwork, AddsAllOfAModuleOrNone) {
 }
 
 TEST(AddNetwork, EqualWeightsOfDifferentModulesShareDeviceMemory) {
-  HostManager host({{.deviceMemory = 300'000}});
+  HostManager host({DeviceConfig{.deviceMemory = 300'000}});
   host.addNetwork(multiplier("a", 2, 1));
   host.addNetwork(multiplier("b", 2, 50));
   EXPECT_ERROR(host.addNetwork(multiplier("c", 3)), "needs 262.1 kB on CPU device 0");
+}
+
+TEST(AddNetwork, NoNetworkRunsOnTheCallersConstants) {
+  HostManager host;
+  auto memory = std::make_shared<std::vector<float>>(256, 1.0F);
+  Tensor own = onOnes().inputs["x"];
+  Tensors constants = {{"borrowed", Tensor(own.type(), memory->data(), memory)}, {"shared", own}};
+  for (const auto &[name, constant] : constants) {
+    Module module;
+    Builder b(module.addFunction(name));
+    b.output("y", b.input("x", own.type()) + b.constant(constant));
+    host.addNetwork(std::move(module));
+  }
+  (*memory)[0] = own.elements<float>()[0] = 7;
+  for (const auto &[name, constant] : constants)
+    EXPECT_THAT(runOnOnes(host, name), Each(2));
 }
 
 TEST(AddNetwork, CompilesForTheBackendOfEachDevice) {

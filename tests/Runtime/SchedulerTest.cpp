@@ -250,6 +250,22 @@ TEST_F(Scheduling, ACallbackMaySubmitRemoveAndThrow) {
   EXPECT_THAT(next.get_future().get().get().context->outputs.at("y").toValues(), ElementsAre(2));
 }
 
+TEST_F(Scheduling, ACallbackThatBlocksHoldsNoSlot) {
+  gate->open();
+  for (size_t executors : {0, 1}) {
+    start({.maxActiveRequests = 1, .executorThreads = executors});
+    add("a");
+    std::promise<void> release;
+    for (std::shared_future released = release.get_future(); int value : {1, 2})
+      scheduler->submit("a", requestFor(value), [released](auto &&...) { released.wait(); }, 0);
+    auto context = requestFor(3);
+    scheduler->runBlocking("a", *context, 0);
+    EXPECT_THAT(context->outputs.at("y").toValues(), ElementsAre(3));
+    release.set_value();
+    scheduler.reset();
+  }
+}
+
 TEST_F(Scheduling, UnderLoadEveryRequestGetsItsOwnAnswer) {
   start({.maxActiveRequests = 3}, {{}, {}});
   add("a", {.saturateHost = true, .replicationCount = 2});

@@ -28,6 +28,7 @@ TEST(Tensor, CopiesShareAndClonesDoNot) {
   EXPECT_THAT(reshaped.toValues(), ElementsAre(7, 2));
   EXPECT_THAT(clone.toValues(), ElementsAre(1, 2));
   EXPECT_ERROR(original.elements<double>(), "not 8 bytes wide");
+  EXPECT_ERROR(original.elements<int32_t>(), "not integers");
 }
 
 TEST(Half, EveryFloat16FollowsTheFormulaAndSurvivesTheRoundTrip) {

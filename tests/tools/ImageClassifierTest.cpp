@@ -83,9 +83,10 @@ TEST_F(ImageClassifier, GroundTruthAndExpectedLabels) {
 
 TEST_F(ImageClassifier, ADamagedImageIsNamedAndTheRestAreClassified) {
   folder.write("in/b.png", readFile(folder / "in/b.png").substr(0, 50));
+  paint("in/bigger.png", {0, 0, 0}, 5);
   Result result = run(colours);
   EXPECT_EQ(result.status, 1);
-  EXPECT_THAT(result.err, testing::StartsWith("error: in/b.png: "));
+  EXPECT_THAT(result.err, testing::ContainsRegex("^error: in/b.png: .*error: in/bigger.png: "));
   EXPECT_THAT(result.out, testing::ContainsRegex("red.png\tLabel-K1: 2.*c.jpg\tLabel-K1: 0"));
 }
 
@@ -107,9 +108,11 @@ TEST_F(ImageClassifier, BadInputGetsOneLine) {
   folder.write("two.txt", "a\nb\n");
   folder.write("short.csv", "b.png,1\n");
   folder.write("large.csv", "a's red.png,3\nb.png,1\nc.jpg,1\n");
+  paint("b.png", {0, 0, 0});
+  expectOneLineError("b.png in/b.png -m colours.ingot -ground-truth=short.csv", "would serve both");
   expectOneLineError("in", "name a model");
   expectOneLineError("-m colours.ingot", "name an image");
-  expectOneLineError("in -m colours.ingot", "takes f32[2,3,4,4], not f32[1,3,4,4]");
+  expectOneLineError("in/b.png -m colours.ingot", "takes f32[2,3,4,4], not f32[1,3,4,4]");
   expectOneLineError("absent.png -m colours.ingot", "absent.png: cannot open");
   for (auto [flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
            {"-topk=0", "-topk"},

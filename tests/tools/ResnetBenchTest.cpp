@@ -126,7 +126,7 @@ TEST(Verify, FailsOnAWrongResult) {
   std::vector<Repetition> repetitions = {runRepetition(workload, times)};
   EXPECT_TRUE(verifyAnswers(workload, repetitions).passed());
 
-  float &element = repetitions[0].answers.back().output.elements<float>()[7];
+  float &element = repetitions[0].answers.back().outputs.at("output").elements<float>()[7];
   for (float wrong : {element + 0.1F, NAN}) {
     element = wrong;
     EXPECT_FALSE(verifyAnswers(workload, repetitions).passed());

@@ -47,22 +47,31 @@ public:
 
 private:
   void take(const Sample &sample, const Loaded &loaded) {
-    if (const auto *error = std::get_if<Error>(&loaded)) {
-      report(sample, error->what());
-      progress_.advance();
-      return;
-    }
+    if (const auto *error = std::get_if<Error>(&loaded))
+      return skip(sample, error->what());
     const auto &image = std::get<Tensor>(loaded);
     if (image.shape() != shape_) {
+      int64_t classes = 0;
+      try {
+        classes = classifier_.classesFor(image.shape());
+      } catch (const Error &error) {
+        if (error.code() != ErrorCode::InvalidArgument) // The model's fault, not the image's.
+          throw;
+        return skip(sample, fmt::format("{}: {}", sample.file, error.what()));
+      }
+      results_.requireFit(classes, job_.samples);
       flush();
       shape_ = image.shape();
-      results_.requireFit(withContext(sample.file, [&] { return classifier_.classesFor(shape_); }),
-                          job_.samples);
     }
     samples_.push_back(&sample);
     images_.push_back(image);
     if (std::ssize(images_) == job_.classifier.minibatch)
       flush();
+  }
+
+  void skip(const Sample &sample, const std::string &message) {
+    report(sample, message);
+    progress_.advance();
   }
 
   void flush() {

@@ -33,20 +33,24 @@ void attachGroundTruth(std::vector<Sample> &samples, const std::string &path) {
   std::multimap<std::string, std::pair<std::string, int64_t>> byFileName;
   for (const auto &row : readGroundTruth(path))
     byFileName.emplace(fileNameOf(row.first), row);
+  std::map<std::string, std::string> imageOfRow;
   for (Sample &sample : samples) {
     std::string full = std::filesystem::absolute(sample.file).lexically_normal();
     auto [first, last] = byFileName.equal_range(fileNameOf(full));
     bool isUnique = std::distance(first, last) == 1;
-    size_t longest = 0;
+    std::string row;
     for (auto entry = first; entry != last; ++entry) {
       const auto &[name, label] = entry->second;
-      if ((isUnique || full == name || full.ends_with("/" + name)) && name.size() > longest) {
-        longest = name.size();
+      if ((isUnique || full == name || full.ends_with("/" + name)) && name.size() > row.size()) {
+        row = name;
         sample.trueLabel = label;
       }
     }
     if (!sample.trueLabel)
       fail(ErrorCode::InvalidFile, "{}: has no row for {}", path, quote(sample.file));
+    if (const std::string &taken = imageOfRow.try_emplace(row, full).first->second; taken != full)
+      fail(ErrorCode::InvalidFile, "{}: the row {} would serve both {} and {}", path, quote(row),
+           quote(taken), quote(full));
   }
 }
 

@@ -17,7 +17,7 @@ struct Sample {
 };
 
 /// Gives each sample the row whose name is the longest ending of its path, or else the one row with
-/// its file name. Throws if a sample has none.
+/// its file name. Throws if a sample has none, or two have the same.
 void attachGroundTruth(std::vector<Sample> &samples, const std::string &path);
 
 /// Turns scores into labels, and keeps count of the right ones.

@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <future>
-#include <utility>
 
 namespace ingot {
 namespace {
@@ -53,12 +52,9 @@ public:
     ExecutionContext &context = contexts_[bin_];
     kernelTimes.add(workload_.bins[bin_].network, context, lane);
     Answer &answer = answers[{bin_, context.device}];
-    Tensor spare =
-        std::exchange(answer, {bin_, input_, context.outputs.at(workload_.outputName)}).output;
-    if (spare.size() > 0)
-      context.outputs[workload_.outputName] = spare;
-    else
-      context.outputs.erase(workload_.outputName);
+    answer.bin = bin_;
+    answer.input = input_;
+    answer.outputs.swap(context.outputs);
   }
 
   /// By bin and device.

@@ -5,11 +5,11 @@
 
 namespace ingot {
 
-/// An output of a timed request.
+/// The outputs of a timed request.
 struct Answer {
   size_t bin;
   size_t input;
-  Tensor output;
+  std::map<std::string, Tensor> outputs;
 };
 
 struct Repetition {

@@ -1,21 +1,25 @@
 #include "ResnetBench/Verify.h"
 
+#include "Support/Errors.h"
 #include "Support/ProgressBar.h"
 #include "Tensor/Compare.h"
+
+#include <algorithm>
+#include <cmath>
 
 namespace ingot {
 
 Verdict verifyAnswers(const Workload &workload, const std::vector<Repetition> &repetitions) {
-  std::map<std::pair<size_t, size_t>, std::vector<Tensor>> outputsByInput;
+  std::map<std::pair<size_t, size_t>, std::vector<const Answer *>> answersByInput;
   for (const Repetition &repetition : repetitions)
     for (const Answer &answer : repetition.answers)
-      outputsByInput[{answer.bin, answer.input}].push_back(answer.output);
+      answersByInput[{answer.bin, answer.input}].push_back(&answer);
 
   std::string_view precision = workload.options.precision();
   Verdict verdict{.tolerance = precision == "fp32" ? 1e-4 : precision == "fp16" ? 1e-2 : 5e-2};
   HostManager interpreter({{"Interpreter"}});
-  ProgressBar progress("Verifying", std::ssize(outputsByInput));
-  for (const auto &[source, outputs] : outputsByInput) {
+  ProgressBar progress("Verifying", std::ssize(answersByInput));
+  for (const auto &[source, answers] : answersByInput) {
     const Bin &bin = workload.bins[source.first];
     if (!interpreter.networkAdded(bin.network)) {
       interpreter.clearHost();
@@ -23,9 +27,14 @@ Verdict verifyAnswers(const Workload &workload, const std::vector<Repetition> &r
     }
     ExecutionContext reference{.inputs = {{workload.inputName, bin.inputs[source.second]}}};
     interpreter.runNetworkBlocking(bin.network, reference);
-    for (const Tensor &output : outputs)
-      verdict.error =
-          std::max(verdict.error, relativeError(output, reference.outputs.at(workload.outputName)));
+    for (const auto &[name, expected] : reference.outputs) {
+      if (expected.size() > 0 &&
+          std::ranges::none_of(expected.toValues(), [](double x) { return std::isfinite(x); }))
+        fail(ErrorCode::InvalidArgument,
+             "-verify: the Interpreter's {} has no finite element to compare", quote(name));
+      for (const Answer *answer : answers)
+        verdict.error = std::max(verdict.error, relativeError(answer->outputs.at(name), expected));
+    }
     progress.advance();
   }
   return verdict;

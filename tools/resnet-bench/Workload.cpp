@@ -67,7 +67,6 @@ Workload::Workload(const BenchOptions &options)
                   fmt::format("-batchSize={} -baseSize={} -numBins={}", options.batchSize,
                               options.baseSize, options.numBins));
     inputName = function.inputs()[0].name;
-    outputName = function.outputs()[0].name;
     bins.push_back({network, shape, {}, countOperations(function)});
   }
 

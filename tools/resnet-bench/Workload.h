@@ -28,7 +28,6 @@ struct Workload {
   const BenchOptions &options;
   Model model;
   std::string inputName;
-  std::string outputName;
   std::vector<Bin> bins;
 };
 
