@@ -5,8 +5,8 @@ ingot_import_library(gif gif_lib.h gif)
 ingot_import_library(stb stb/stb_image.h)
 
 ingot_library(Formats
-  SOURCES ClassNames.cpp GroundTruth.cpp Image.cpp ImageFormats.cpp Preprocess.cpp Resize.cpp
-          Safetensors.cpp Text.cpp
+  SOURCES ClassNames.cpp GroundTruth.cpp Image.cpp ImageFormats.cpp Npy.cpp Preprocess.cpp
+          Resize.cpp Safetensors.cpp Text.cpp
           Decoders/Bmp.cpp Decoders/Decoders.cpp Decoders/Gif.cpp Decoders/Jpeg.cpp
           Decoders/Png.cpp Decoders/Webp.cpp
   USES Tensor

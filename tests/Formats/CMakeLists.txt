@@ -1,4 +1,5 @@
 ingot_test(Formats
-  SOURCES Encoders.cpp ImageTest.cpp LabelsTest.cpp PreprocessTest.cpp SafetensorsTest.cpp
+  SOURCES Encoders.cpp ImageTest.cpp LabelsTest.cpp NpyTest.cpp PreprocessTest.cpp
+          SafetensorsTest.cpp
   USES Formats
   PRIVATE PkgConfig::codecs)
