@@ -1,3 +1,4 @@
 add_subdirectory(Common)
 add_subdirectory(image-classifier)
+add_subdirectory(model-runner)
 add_subdirectory(resnet-bench)

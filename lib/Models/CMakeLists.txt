@@ -1,1 +1,1 @@
-ingot_library(Models SOURCES Model.cpp Parameters.cpp ResNet.cpp USES Ops Formats)
+ingot_library(Models SOURCES Model.cpp Parameters.cpp ResNet.cpp USES Formats Onnx)

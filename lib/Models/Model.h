@@ -1,14 +1,27 @@
 #pragma once
 
 #include "Models/ResNet.h"
+#include "Onnx/OnnxModel.h"
 
 namespace ingot {
 
-/// What `-model` names: a built-in network or a saved graph, with one input.
+using NamedTensors = std::map<std::string, Tensor>;
+
+/// What the flags say about a model's inputs and outputs.
+struct PortOptions {
+  /// The inputs that take data without a name, in order. Empty: the model's own order.
+  std::vector<std::string> inputNames;
+  std::map<std::string, Type> inputTypes;
+  std::map<std::string, int64_t> symbols;
+  /// The tensors at which to cut the graph. Empty: its own outputs.
+  std::vector<std::string> outputs;
+};
+
+/// What `-model` names: a built-in network, a saved graph or an ONNX file. Any thread may build.
 class Model {
 public:
   /// `weightsPath` is for a built-in network, which is seeded without it.
-  Model(const std::string &nameOrPath, const std::string &weightsPath);
+  Model(const std::string &nameOrPath, const std::string &weightsPath, PortOptions ports = {});
 
   /// The built-in network's name, or the file's stem.
   const std::string &name() const { return name_; }
@@ -16,15 +29,32 @@ public:
   /// Tells these weights from others.
   std::string fingerprint() const;
 
-  /// Any thread may call it. A saved graph has one shape and ends where it ends.
+  /// In the order in which they take data, and with the dimensions that the options fix.
+  const std::vector<onnx::PortDef> &inputs() const { return inputs_; }
+  /// Along an axis of the first input, unless that is open.
+  std::optional<int64_t> fixedImageExtent(size_t axis) const;
+
+  /// For a model whose one input is images in f32. `head` is for a built-in network.
   Function build(const std::string &functionName, const Shape &input,
                  Head head = Head::Classifier) const;
+  /// For these inputs, which may be only some or none. The function may hold for their values
+  /// alone.
+  Function buildFor(const std::string &functionName, const NamedTensors &values) const;
 
 private:
+  void open(const std::string &path);
+  void applyPortOptions();
+  void requireFit(const std::string &input, const Type &type) const;
+  Function instantiate(const std::string &functionName, const ImportOptions &options,
+                       Head head) const;
+
   std::string name_;
+  PortOptions ports_;
+  std::vector<onnx::PortDef> inputs_;
   const ResNet *network_ = nullptr;
   std::unique_ptr<Parameters> parameters_;
   std::optional<Function> saved_;
+  std::optional<OnnxModel> onnx_;
 };
 
 } // namespace ingot

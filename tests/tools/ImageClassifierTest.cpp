@@ -69,6 +69,21 @@ TEST_F(ImageClassifier, GlowsPixelFlags) {
               near({-0.406 / 0.225, (0.2 - 0.456) / 0.224, (1 - 0.485) / 0.229}));
 }
 
+TEST_F(ImageClassifier, ImagesFixAnOnnxFilesOpenDimensions) {
+  paint("in/d.png", {0, 9, 0}, 7);
+  for (const char *flags : {"", "-minibatch=3", "-onnx-define-symbol=batch,2"}) {
+    nlohmann::json json = runForJson("in -m " + fixture("open_means.onnx") + flags);
+    std::vector<double> scores;
+    for (const nlohmann::json &result : json["results"])
+      scores.push_back(result["probabilities"][0]);
+    EXPECT_THAT(scores, near({255, 204, 30, 9})) << flags;
+  }
+}
+
+TEST_F(ImageClassifier, TheMinibatchDefaultsToTheModels) {
+  EXPECT_EQ(run("in -m colours.ingot -expected-labels=2,1,0").status, 0);
+}
+
 TEST_F(ImageClassifier, GroundTruthAndExpectedLabels) {
   folder.write("truth.csv", "File;Class\r\nb.png;1\r\n\"a's red.png\";2\r\nin\\c.jpg;2\r\n");
   nlohmann::json json = runForJson(colours + "-ground-truth=truth.csv -expected-labels=2,1,0");
@@ -112,7 +127,10 @@ TEST_F(ImageClassifier, BadInputGetsOneLine) {
   expectOneLineError("b.png in/b.png -m colours.ingot -ground-truth=short.csv", "would serve both");
   expectOneLineError("in", "name a model");
   expectOneLineError("-m colours.ingot", "name an image");
-  expectOneLineError("in/b.png -m colours.ingot", "takes f32[2,3,4,4], not f32[1,3,4,4]");
+  expectOneLineError("in -m colours.ingot -minibatch=1", "takes 2 images at once");
+  expectOneLineError("in/b.png -m " + fixture("fixed_means.onnx"),
+                     "takes f32[2,3,4,6], not f32[2,3,4,4]");
+  expectOneLineError("in -m " + fixture("difference.onnx"), "must have one input");
   expectOneLineError("absent.png -m colours.ingot", "absent.png: cannot open");
   for (auto [flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
            {"-topk=0", "-topk"},

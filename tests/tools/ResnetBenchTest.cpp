@@ -41,6 +41,22 @@ TEST_F(ResnetBench, ThePoolFlagsDoWhatTheySay) {
   EXPECT_THAT(run(flags + "-m resnet18 -avgPoolFP").out, ContainsRegex("ReduceSum[^\n]*: f32"));
 }
 
+TEST_F(ResnetBench, FlagsFixAnOnnxFilesOpenDimensions) {
+  nlohmann::json json = runForJson("-m " + fixture("open_means.onnx") +
+                                   "-batchSize=3 -baseSize=8 -numBins=2 -verify");
+  EXPECT_EQ(json["config"]["inputShape"], nlohmann::json({3, 3, 8, 8}));
+  EXPECT_EQ(json["verify"]["passed"], true);
+}
+
+TEST_F(ResnetBench, AFixedShapeHoldsUnlessAFlagDisagrees) {
+  std::string model = "-m " + fixture("fixed_means.onnx");
+  EXPECT_THAT(run(model + "-verify").out, HasSubstr("baseSize: 4x6\nbatchSize: 2\n"));
+  nlohmann::json json = runForJson(model + "-precision=fp32");
+  EXPECT_DOUBLE_EQ(json["images_per_second"], 2 * json["requests_per_second"].get<double>());
+  expectOneLineError(model + "-batchSize=1", "takes f32[2,3,4,6], not f32[1,3,4,6]");
+  expectOneLineError(model + "-baseSize=4", "takes f32[2,3,4,6], not f32[2,3,4,4]");
+}
+
 TEST_F(ResnetBench, EachPrecisionAndLibraryVerifies) {
   for (const char *flags :
        {"-precision=fp32", "-precision=fp16", "-precision=bf16", "-precision=int8",

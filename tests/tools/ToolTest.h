@@ -20,6 +20,11 @@ protected:
 
   explicit ToolTest(std::string tool) : tool_(std::move(tool)) {}
 
+  /// A fixture's path, as a word of a command.
+  static std::string fixture(const std::string &name) {
+    return "'" + std::filesystem::absolute("tools/fixtures/" + name).string() + "' ";
+  }
+
   Result run(const std::string &flags) const {
     std::string command =
         "cd '" + folder.path() + "' && '" TOOL_FOLDER "/" + tool_ + "' " + flags + " >.out 2>.err";

@@ -46,6 +46,15 @@ struct ListFlag : cl::list<T> {
   std::vector<T> operator*() const { return {this->begin(), this->end()}; }
 };
 
+/// One value each time that it is given, commas and all.
+struct RepeatedFlag : cl::list<std::string> {
+  RepeatedFlag(const char *name, const char *form, const char *help)
+      : cl::list<std::string>(llvm::StringRef(name), cl::value_desc(form), cl::desc(help),
+                              cl::cat(toolFlags())) {}
+
+  std::vector<std::string> operator*() const { return {begin(), end()}; }
+};
+
 inline void requireFlags(bool hold, std::string_view problem) {
   if (!hold)
     fail(ErrorCode::InvalidArgument, "{}", problem);
@@ -53,5 +62,8 @@ inline void requireFlags(bool hold, std::string_view problem) {
 
 /// Reads the flags that the model tools share, and applies the number of threads.
 ModelOptions readSharedFlags();
+
+/// The part of them that is about the model's inputs and outputs.
+PortOptions readPortFlags();
 
 } // namespace ingot

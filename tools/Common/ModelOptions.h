@@ -9,6 +9,7 @@ namespace ingot {
 struct ModelOptions {
   std::string model;
   std::string weights;
+  PortOptions ports;
   std::vector<DeviceConfig> devices = {DeviceConfig()};
   /// Its `floatKind` is for the tool to set: the tools differ in their defaults.
   CompilationContext context;

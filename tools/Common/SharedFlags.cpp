@@ -27,8 +27,8 @@ struct Alias : cl::alias {
 };
 
 Flag<std::string> model("model",
-                        "resnet18, resnet34, resnet50, resnet101, resnext50, resnext101, or the "
-                        "file of a saved graph (also -m)");
+                        "An ONNX file, a saved graph, or resnet18, resnet34, resnet50, resnet101, "
+                        "resnext50 or resnext101 (also -m)");
 Alias modelAlias("m", model);
 Flag<std::string>
     weights("weights", "A safetensors file with torchvision's or timm's names (default: seeded)");
@@ -119,6 +119,7 @@ ModelOptions readSharedFlags() {
 
   ModelOptions options{.model = *model,
                        .weights = *weights,
+                       .ports = readPortFlags(),
                        .devices = readDevices(),
                        .context = {.cpu = readCpuConfig(), .dump = readDumps()},
                        .convertToFp16 = convertToFp16.given(),

@@ -54,7 +54,10 @@ int runTool(int argc, char **argv, const char *overview, FunctionRef<bool()> bod
       fail(ErrorCode::Io, "cannot write to standard output");
     return succeeded ? 0 : 1;
   } catch (...) {
-    printError(currentError().what());
+    Error error = currentError();
+    // The user should not look for a mistake of their own.
+    printError(fmt::format("{}{}", error.code() == ErrorCode::Internal ? "internal error: " : "",
+                           error.what()));
     return 1;
   }
 }

@@ -47,7 +47,8 @@ ListFlag<float> mean("mean",
                      "Subtracted from each channel's values of 0 to 255, before -image-mode");
 ListFlag<float> stddev("stddev", "Divides each channel, after -mean");
 
-Flag<int> minibatch("minibatch", "Images that run at once (default 1)", cl::init(1));
+Flag<int> minibatch("minibatch", "Images that run at once (default: the model's batch size, or 1)",
+                    cl::init(1));
 Flag<int> topK("topk", "Labels to print for each image (default 1)", cl::init(1));
 Flag<int> labelOffset("label-offset", "Subtracted from each class's index");
 Flag<bool> computeSoftmax("compute-softmax",
@@ -155,17 +156,23 @@ bool run() {
   job.results = {.topK = topK.within(1, 1'000'000),
                  .labelOffset = labelOffset.within(0, 1'000'000)};
 
-  Model model(job.shared.model, job.shared.weights);
+  Model model(job.shared.model, job.shared.weights, job.shared.ports);
   job.shared.checkProfileFits(model);
   job.preprocessing = readPreprocessing(model);
   job.samples = readSamples();
   job.results.computesSoftmax = computeSoftmax.given().value_or(model.isBuiltIn());
   if (labels.isGiven())
     job.results.classNames = readClassNames(*labels);
-  if (model.isBuiltIn()) {
+  if (std::optional<int64_t> fixed = model.fixedImageExtent(0)) {
+    if (*fixed < 1 || (minibatch.isGiven() && *minibatch != *fixed))
+      fail(ErrorCode::InvalidArgument, "-minibatch is {}, but the model {} takes {} images at once",
+           *minibatch, quote(model.name()), *fixed);
+    job.classifier.minibatch = *fixed;
+  } else {
     job.classifier.minibatch = std::min(job.classifier.minibatch, std::ssize(job.samples));
-    LOG_IF(WARNING, job.shared.weights.empty()) << "without -weights, the labels mean nothing";
   }
+  LOG_IF(WARNING, model.isBuiltIn() && job.shared.weights.empty())
+      << "without -weights, the labels mean nothing";
   return runJob(model, job);
 }
 

@@ -99,7 +99,9 @@ BenchOptions readFlags() {
                        .numBatches = numBatches.within(1, 10'000'000),
                        .numRequesters = numRequesters.within(1, mostThreads),
                        .logEvery = logEvery.within(1, std::numeric_limits<int>::max()),
-                       .numCompileThreads = numCompileThreads.within(1, mostThreads)};
+                       .numCompileThreads = numCompileThreads.within(1, mostThreads),
+                       .batchSizeIsGiven = batchSize.isGiven(),
+                       .baseSizeIsGiven = baseSize.isGiven()};
   requireFlags(input.given() != "", "-input is empty");
   CompilationContext &context = options.shared.context;
   context.replicationCount = replicationCount.within(1, mostThreads);

@@ -23,6 +23,9 @@ struct BenchOptions {
   int numRequesters = 1;
   int logEvery = 1000;
   int numCompileThreads = 1;
+  /// Where a size is only the default, one that the model fixes takes its place.
+  bool batchSizeIsGiven = false;
+  bool baseSizeIsGiven = false;
 
   /// "fp32", "fp16", "bf16" or "int8".
   std::string_view precision() const {

@@ -29,6 +29,9 @@ Tensor seededBatch(const Shape &shape) {
 
 std::vector<Tensor> imageBatches(const std::vector<std::string> &files, const Shape &shape,
                                  int64_t count) {
+  if (shape[1] != 3)
+    fail(ErrorCode::InvalidArgument, "-input needs a model that takes RGB in NCHW, not {}",
+         toString(shape));
   Preprocessing steps = Preprocessing::imagenet();
   steps.shortSide = std::min(shape[2], shape[3]) * steps.shortSide / steps.cropHeight;
   steps.cropHeight = shape[2];
@@ -44,6 +47,18 @@ std::vector<Tensor> imageBatches(const std::vector<std::string> &files, const Sh
   return batches;
 }
 
+/// What the flags ask for stays, so that a model that disagrees is an error.
+Shape withFixedExtents(Shape shape, const Model &model, const BenchOptions &options) {
+  bool sidesAreGiven = options.baseSizeIsGiven || options.numBins > 1;
+  std::array isGiven = {options.batchSizeIsGiven, false, sidesAreGiven, sidesAreGiven};
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (!isGiven[axis])
+      shape[axis] = model.fixedImageExtent(axis).value_or(shape[axis]);
+  if (std::ranges::min(shape) == 0)
+    fail(ErrorCode::InvalidArgument, "the input of the model {} is empty", quote(model.name()));
+  return shape;
+}
+
 } // namespace
 
 Shape binShape(const BenchOptions &options, int bin) {
@@ -54,11 +69,11 @@ Shape binShape(const BenchOptions &options, int bin) {
 }
 
 Workload::Workload(const BenchOptions &options)
-    : options(options), model(options.shared.model, options.shared.weights) {
+    : options(options), model(options.shared.model, options.shared.weights, options.shared.ports) {
   options.shared.checkProfileFits(model);
   int64_t temporaryBytes = 0;
   for (int index = 0; index < options.numBins; ++index) {
-    Shape shape = binShape(options, index);
+    Shape shape = withFixedExtents(binShape(options, index), model, options);
     std::string network = fmt::format("{}_{}x{}", model.name(), shape[2], shape[3]);
     Function function = model.build(network, shape, options.head);
     // Before any input is made, so that an absurd size is refused at once.
@@ -75,7 +90,7 @@ Workload::Workload(const BenchOptions &options)
     files = listImages(options.input);
   else if (!options.input.empty())
     files = {options.input};
-  int64_t batches = std::min({ceilDiv(std::ssize(files), options.batchSize),
+  int64_t batches = std::min({ceilDiv(std::ssize(files), batchSize()),
                               ceilDiv(options.numBatches, options.numBins), mostBatchesPerBin});
   for (Bin &bin : bins)
     bin.inputs = files.empty() ? std::vector{seededBatch(bin.shape)}
@@ -98,14 +113,14 @@ CompilationContext Workload::calibratedContext() const {
 
   // Every tensor is kept for the profile, so images go through one at a time where they can.
   Shape shape = bins[0].shape;
-  if (model.isBuiltIn())
+  if (!model.fixedImageExtent(0))
     shape[0] = 1;
   Calibrator calibrator(model.build("calibration", shape, options.head),
                         model.isBuiltIn() ? Observed::QuantizedTensors : Observed::AllTensors,
                         {options.shared.devices[0].backendName}, context);
   auto profile = std::make_shared<Profile>();
   Type sample(ElemKind::F32, shape);
-  int64_t perBatch = options.batchSize / shape[0];
+  int64_t perBatch = batchSize() / shape[0];
   int64_t samples = std::min(perBatch * std::ssize(bins[0].inputs), mostCalibrationImages);
   for (int64_t index = 0; index < samples; ++index) {
     Tensor batch = bins[0].inputs[index / perBatch];

@@ -20,6 +20,7 @@ Shape binShape(const BenchOptions &options, int bin);
 struct Workload {
   explicit Workload(const BenchOptions &options);
 
+  int64_t batchSize() const { return bins[0].shape[0]; }
   Module moduleFor(const Bin &bin) const;
   /// The options' context, with the stem kept in floating point, and with a profile of the first
   /// bin's inputs if it needs one and has none.
