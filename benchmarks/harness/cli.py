@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -18,8 +19,10 @@ class BenchmarkError(Exception):
 class Parser(argparse.ArgumentParser):
     """A parser that starts with the shared flags."""
 
-    def __init__(self, description: str) -> None:
+    def __init__(self, description: str, packages: str = "peers") -> None:
+        """Scripts whose pins differ have different `packages`, and so different environments."""
         super().__init__(description=description)
+        variable = f"INGOT_{packages.upper()}_VENV"
         self.add_argument(
             "--build",
             type=Path,
@@ -30,9 +33,9 @@ class Parser(argparse.ArgumentParser):
         self.add_argument(
             "--venv",
             type=Path,
-            default=os.environ.get("INGOT_PEERS_VENV") or CACHE / "peers",
+            default=os.environ.get(variable) or CACHE / packages,
             metavar="DIR",
-            help="where the peers are installed (default: $INGOT_PEERS_VENV, now %(default)s)",
+            help=f"where the packages are installed (default: ${variable}, now %(default)s)",
         )
         self.add_argument(
             "--cpu-kernels",
@@ -49,6 +52,13 @@ def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"'{text}' is not a positive integer")
     return int(text)
+
+
+def pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"'{text}' is no regular expression: {error}") from error
 
 
 def log(message: str) -> None:

@@ -11,7 +11,7 @@ from harness.cli import REPOSITORY, BenchmarkError, log
 REQUIREMENTS = REPOSITORY / "benchmarks" / "requirements.txt"
 
 
-def enter(venv: Path) -> None:
+def enter(venv: Path, requirements: Path = REQUIREMENTS) -> None:
     """Restarts the running script inside `venv`, and installs the peers that it lacks."""
     python = venv.absolute() / "bin" / "python"
     if Path(sys.prefix).resolve() != venv.resolve():
@@ -19,9 +19,9 @@ def enter(venv: Path) -> None:
             _run_module(f"create an environment in {venv}", "venv", venv)
         os.execv(python, [str(python), *sys.argv])
 
-    if not all(_is_installed(pin) for pin in REQUIREMENTS.read_text().split()):
+    if not all(_is_installed(pin) for pin in requirements.read_text().split()):
         log(f"Installing the peers into {venv}")
-        _run_module(f"install the peers into {venv}", "pip", "install", "-r", REQUIREMENTS)
+        _run_module(f"install the peers into {venv}", "pip", "install", "-r", requirements)
         importlib.invalidate_caches()
 
 
