@@ -17,7 +17,7 @@ double sourcePosition(double place, const ResizedAxis &axis, Coordinates coordin
   case Coordinates::HalfPixel:
     break;
   case Coordinates::HalfPixelSymmetric:
-    return halfPixel + (axis.input - axis.scale.divide(axis.output)) / 2;
+    return last / 2 + axis.scale.divide(place - (axis.output - 1) / 2.0);
   case Coordinates::PytorchHalfPixel:
     return isSingle ? 0 : halfPixel;
   case Coordinates::TensorFlowHalfPixel:
