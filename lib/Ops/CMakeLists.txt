@@ -1,5 +1,6 @@
 ingot_library(Ops
-  SOURCES Arrays.cpp BatchNorm.cpp Builder.cpp Conv.cpp Elementwise.cpp Formulas.cpp Lookup.cpp
+  SOURCES Arrays.cpp BatchNorm.cpp Builder.cpp Conv.cpp Elementwise.cpp Formulas.cpp
+          IntegerProducts.cpp Lookup.cpp
           MatMul.cpp Mean.cpp Movement.cpp Operator.cpp Ordered.cpp Pool.cpp Quantize.cpp Reduce.cpp
           Registry.cpp Softmax.cpp Window.cpp
   USES IR)

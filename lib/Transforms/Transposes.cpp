@@ -1,6 +1,9 @@
 #include "IR/Rewrite.h"
 #include "Ops/Elementwise.h"
+#include "Ops/Lookup.h"
+#include "Ops/Mean.h"
 #include "Ops/Movement.h"
+#include "Ops/Quantize.h"
 #include "Transforms/Simplify.h"
 
 #include <algorithm>
@@ -30,6 +33,30 @@ const Transpose *sharedTranspose(const Values &operands, size_t rank) {
     shared = transpose;
   }
   return shared;
+}
+
+/// Concatenating transposes is transposing a concatenation.
+Replacement sinkThroughConcat(Rewriter &r, const Node &node, const Concat &concat) {
+  Values parts = r.map(node.operands);
+  const Transpose *transpose = sharedTranspose(parts, node.result().rank());
+  if (!transpose || std::ranges::any_of(parts, constantOf))
+    return keep;
+  for (Value &part : parts)
+    part = operandOf(part);
+  int64_t axis = transpose->permutation[resolveAxis(concat.axis, node.result().rank())];
+  Value inner = r.inheritName(node.result(), r.graph().apply(Concat(axis, concat.parts), parts));
+  return Builder(r.graph()).transpose(inner, transpose->permutation);
+}
+
+Replacement sinkThroughMean(Rewriter &r, const Node &node, Mean mean) {
+  Value x = r.map(node.operands[0]);
+  const auto *transpose = producer<Transpose>(x);
+  if (!transpose || !mean.keepAxes)
+    return keep;
+  for (int64_t &axis : mean.axes)
+    axis = transpose->permutation[resolveAxis(axis, x.rank())];
+  Value inner = r.inheritName(node.result(), r.graph().apply(mean, {operandOf(x)}));
+  return Builder(r.graph()).transpose(inner, transpose->permutation);
 }
 
 /// f(transpose(x), c) becomes transpose(f(x, c')).
@@ -63,9 +90,14 @@ Function cancelTransposes(const Function &function) {
       return mergedTranspose(b, r.map(node.operands[0]), transpose->permutation);
     if (const auto *reshape = node.as<Reshape>()) {
       Value x = r.map(node.operands[0]);
-      return b.reshape(producer<Reshape>(x) ? operandOf(x) : x, reshape->shape);
+      return b.reshape(keepsOrder(x.node()) ? operandOf(x) : x, reshape->shape);
     }
-    return node.as<Elementwise>() ? sinkTranspose(r, node) : keep;
+    if (const auto *concat = node.as<Concat>())
+      return sinkThroughConcat(r, node, *concat);
+    if (const auto *mean = node.as<Mean>())
+      return sinkThroughMean(r, node, *mean);
+    bool isByElement = node.as<Elementwise>() || node.as<Quantize>() || node.as<Dequantize>();
+    return isByElement ? sinkTranspose(r, node) : keep;
   });
 }
 
