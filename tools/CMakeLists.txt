@@ -1,4 +1,5 @@
 add_subdirectory(Common)
 add_subdirectory(image-classifier)
+add_subdirectory(model-profiler)
 add_subdirectory(model-runner)
 add_subdirectory(resnet-bench)

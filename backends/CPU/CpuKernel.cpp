@@ -64,7 +64,8 @@ void CpuKernel::run(std::span<void *const> arguments, ThreadPool &pool) const {
   std::vector<void *> extended;
   std::atomic<bool> failed = false;
   if (launch_.routine)
-    extended = {reinterpret_cast<void *>(callRoutine), const_cast<LibraryRoutine *>(launch_.routine.get())};
+    extended = {reinterpret_cast<void *>(callRoutine),
+                const_cast<LibraryRoutine *>(launch_.routine.get())};
   else if (!launch_.possibleError.empty())
     extended = {&failed};
   if (!extended.empty()) {

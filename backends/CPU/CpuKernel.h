@@ -28,7 +28,8 @@ struct Launch {
   /// If set, two arguments follow the buffers: a C function that takes the routine and then the
   /// parameters of `sum`, and the routine.
   std::shared_ptr<const LibraryRoutine> routine;
-  /// If not empty, one argument follows the buffers: a byte that the kernel sets to raise this error.
+  /// If not empty, one argument follows the buffers: a byte that the kernel sets to raise this
+  /// error.
   std::string possibleError;
 };
 

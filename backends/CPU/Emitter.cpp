@@ -84,7 +84,10 @@ Pointer Pointer::operator+(Int bytes) const {
 Vec operator+(Vec a, Vec b) { return combine(a, b, Operation::FAdd, Operation::Add); }
 Vec operator-(Vec a, Vec b) { return combine(a, b, Operation::FSub, Operation::Sub); }
 Vec operator*(Vec a, Vec b) { return combine(a, b, Operation::FMul, Operation::Mul); }
-Vec operator/(Vec a, Vec b) { return combine(a, b, Operation::FDiv, isSignedInteger(a.kind) ? Operation::SDiv : Operation::UDiv); }
+Vec operator/(Vec a, Vec b) {
+  return combine(a, b, Operation::FDiv,
+                 isSignedInteger(a.kind) ? Operation::SDiv : Operation::UDiv);
+}
 Vec operator^(Vec a, Vec b) { return withValue(a, irOf(a).CreateXor(a.value, b.value)); }
 Vec operator&(Vec a, Vec b) { return withValue(a, irOf(a).CreateAnd(a.value, b.value)); }
 Vec operator|(Vec a, Vec b) { return withValue(a, irOf(a).CreateOr(a.value, b.value)); }
@@ -93,7 +96,8 @@ Vec operator<<(Vec a, int bits) { return a << a.emitter->constantLike(a, bits); 
 Vec operator>>(Vec a, int bits) { return a >> a.emitter->constantLike(a, bits); }
 
 Vec operator>>(Vec a, Vec bits) {
-  return withValue(a, isSignedInteger(a.kind) ? irOf(a).CreateAShr(a.value, bits.value) : irOf(a).CreateLShr(a.value, bits.value));
+  return withValue(a, isSignedInteger(a.kind) ? irOf(a).CreateAShr(a.value, bits.value)
+                                              : irOf(a).CreateLShr(a.value, bits.value));
 }
 
 Vec isEqual(Vec a, Vec b) {
@@ -292,7 +296,9 @@ Vec Emitter::asVector(Int number) {
   return {this, state_->ir.CreateVectorSplat(1, state_->valueOf(number)), ElemKind::I64, 1};
 }
 
-Int Emitter::asInt(Vec single) { return {this, state_->ir.CreateExtractElement(single.value, uint64_t{0})}; }
+Int Emitter::asInt(Vec single) {
+  return {this, state_->ir.CreateExtractElement(single.value, uint64_t{0})};
+}
 
 Condition Emitter::asCondition(Vec single) { return {this, asInt(single).value}; }
 

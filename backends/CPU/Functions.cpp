@@ -55,7 +55,8 @@ Vec interpolate(Vec x, double low, double high, int terms, FunctionRef<double(do
   Vec next = k.constantLike(x, 0);
   Vec afterNext = next;
   for (int degree = terms - 1; degree >= 0; --degree)
-    afterNext = std::exchange(next, multiplyAdd(degree == 0 ? t : twice, next, coefficient(degree) - afterNext));
+    afterNext = std::exchange(
+        next, multiplyAdd(degree == 0 ? t : twice, next, coefficient(degree) - afterNext));
   return next;
 }
 
@@ -79,8 +80,10 @@ Vec shiftedSine(Vec argument, int quarters) {
 
   Vec square = x * x;
   int terms = termsFor(argument, 6, 9);
-  Vec sine = x * polynomial(square, terms, [](int i) { return alternating(i) * inverseFactorial(2 * i + 1); });
-  Vec cosine = polynomial(square, terms, [](int i) { return alternating(i) * inverseFactorial(2 * i); });
+  Vec sine = x * polynomial(square, terms,
+                            [](int i) { return alternating(i) * inverseFactorial(2 * i + 1); });
+  Vec cosine =
+      polynomial(square, terms, [](int i) { return alternating(i) * inverseFactorial(2 * i); });
   Vec quadrant = k.bitcast(shifted, ElemKind::I64);
   quadrant = quadrant + k.constantLike(quadrant, quarters);
   auto hasBit = [&](int bit) {
@@ -136,7 +139,7 @@ Vec exponential(Vec x) {
   constexpr double ln2Low = 3.1946184945309417232e-05;
   Vec r = multiplyAdd(n, number(-ln2Low), multiplyAdd(n, number(-ln2High), x));
 
-  Vec series = polynomial(r, termsFor(x, 8, 14), inverseFactorial);
+  Vec series = polynomial(r, termsFor(x, 8, 14), &inverseFactorial);
 
   // 2^n itself may be out of range, so it is applied in two halves.
   Vec exponent = k.bitcast(shifted, format.bitsKind) - k.bitcast(shifter, format.bitsKind);
@@ -154,12 +157,14 @@ Vec logarithm(Vec x) {
   FloatFormat format = formatOf(x);
   auto number = [&](double value) { return k.constantLike(x, value); };
   Vec bits = k.bitcast(x, format.bitsKind);
-  Vec e = (bits - k.bitcast(number(std::numbers::sqrt2 / 2), format.bitsKind)) >> format.fractionBits;
+  Vec e =
+      (bits - k.bitcast(number(std::numbers::sqrt2 / 2), format.bitsKind)) >> format.fractionBits;
   Vec m = k.bitcast(bits - (e << format.fractionBits), x.kind);
   Vec numerator = m - number(1);
   Vec s = numerator / (m + number(1));
   Vec series = s * polynomial(s * s, termsFor(x, 5, 11), [](int i) { return 2.0 / (2 * i + 1); });
-  Vec result = multiplyAdd(k.cast(k.cast(e, ElemKind::I32), x.kind), number(std::numbers::ln2), series);
+  Vec result =
+      multiplyAdd(k.cast(k.cast(e, ElemKind::I32), x.kind), number(std::numbers::ln2), series);
   result = k.select(x < number(INFINITY), result, x);
   result = k.select(x < number(0), number(NAN), result);
   return k.select(isEqual(x, number(0)), number(-INFINITY), result);
@@ -174,8 +179,10 @@ Vec arcTangent(Vec x) {
   Vec t = k.select(isLarge, one / size, size);
   for (int halving = 0; halving < 2; ++halving)
     t = t / (one + squareRoot(multiplyAdd(t, t, one)));
-  Vec angle = t * polynomial(t * t, termsFor(x, 5, 12), [](int i) { return 4 * alternating(i) / (2 * i + 1); });
-  return call("llvm.copysign", {k.select(isLarge, k.constantLike(x, std::numbers::pi / 2) - angle, angle), x});
+  Vec angle = t * polynomial(t * t, termsFor(x, 5, 12),
+                             [](int i) { return 4 * alternating(i) / (2 * i + 1); });
+  return call("llvm.copysign",
+              {k.select(isLarge, k.constantLike(x, std::numbers::pi / 2) - angle, angle), x});
 }
 
 // tanh(x) = g / (g + 2), where g = exp(2x) - 1 comes from its series if subtracting would cancel.
@@ -196,9 +203,10 @@ Vec errorFunction(Vec x) {
   double saturation = termsFor(x, 4, 6);
   Vec size = atMost(absolute(x), saturation);
   Vec square = size * size;
-  Vec small = size * polynomial(square, termsFor(x, 10, 18), [](int i) {
-    return 2 * std::numbers::inv_sqrtpi * alternating(i) * inverseFactorial(i) / (2 * i + 1);
-  });
+  Vec small =
+      size * polynomial(square, termsFor(x, 10, 18), [](int i) {
+        return 2 * std::numbers::inv_sqrtpi * alternating(i) * inverseFactorial(i) / (2 * i + 1);
+      });
   Vec scaled = interpolate(one / size, 1 / saturation, 1, termsFor(x, 9, 24),
                            [](double t) { return std::erfc(1 / t) * std::exp(1 / (t * t)); });
   Vec large = one - scaled * exponential(-square);

@@ -38,7 +38,9 @@ public:
   }
 
 private:
-  Pointer operand(size_t index) const { return k_.argument(group_.argumentFor(node_.operands[index])); }
+  Pointer operand(size_t index) const {
+    return k_.argument(group_.argumentFor(node_.operands[index]));
+  }
   int width() const { return k_.target().vectorBytes / 2; }
 
   /// Shares out rows that are independent of each other among the tasks.
@@ -63,8 +65,9 @@ private:
     Int index = k_.asInt(k_.load(operand(1) + position * 8, I64, 1));
     Int fromEnd = index + extent;
     index = k_.select(k_.less(index, 0), fromEnd, index);
-    k_.when(k_.within(index, extent), [&] { body(index); },
-            [&] { k_.store(k_.argument(group_.operands.size() + 1), k_.constant(U8, 1, 1)); });
+    k_.when(
+        k_.within(index, extent), [&] { body(index); },
+        [&] { k_.store(k_.argument(group_.operands.size() + 1), k_.constant(U8, 1, 1)); });
   }
 
   void concat(size_t axis) {
@@ -149,7 +152,8 @@ private:
           Int middle = k_.min(first + run, length);
           merge(keys, order, first, middle, k_.min(first + pair, length), descending);
         });
-        k_.loop(length, [&](Int index) { storeIndex(order, index, loadIndex(k_.scratch(), index)); });
+        k_.loop(length,
+                [&](Int index) { storeIndex(order, index, loadIndex(k_.scratch(), index)); });
         runLength.set(k_.asVector(pair));
       });
     });
@@ -181,7 +185,9 @@ private:
     return isLess | (isNumber & k_.isNaN(b));
   }
 
-  Int loadIndex(Pointer array, Int position) { return k_.asInt(k_.load(array + position * 8, I64, 1)); }
+  Int loadIndex(Pointer array, Int position) {
+    return k_.asInt(k_.load(array + position * 8, I64, 1));
+  }
   void storeIndex(Pointer array, Int position, Int index) {
     Pointer address = array + position * 8;
     k_.store(address, k_.asVector(index));

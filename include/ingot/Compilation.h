@@ -13,6 +13,19 @@ class Profile;
 /// Reads a file that `-dump-profile` wrote.
 std::shared_ptr<const Profile> loadProfile(const std::string &path);
 
+/// Where zero lies among an activation's 256 levels.
+enum class QuantizationSchema : uint8_t {
+  Asymmetric,
+  Symmetric,
+  /// Symmetric, but a tensor that is never negative has all levels for its positive values.
+  SymmetricWithUint8,
+  /// Symmetric, and every scale is a power of two, the weights' too.
+  SymmetricWithPower2Scale,
+};
+
+/// How much of an activation's range is given up for finer steps.
+enum class Calibration : uint8_t { None, KullbackLeibler, Percentile };
+
 /// No setting changes the types of a network's inputs and outputs.
 struct PrecisionConfig {
   /// F32, F16 or BF16: how what is f32, and is not quantized, is stored.
@@ -23,6 +36,10 @@ struct PrecisionConfig {
   std::vector<std::string> keepOriginalPrecision;
   /// Operator kinds and layer names that are not quantized, and still follow `floatKind`.
   std::vector<std::string> keepFloatingPoint;
+  QuantizationSchema schema = QuantizationSchema::Asymmetric;
+  Calibration calibration = Calibration::None;
+  /// Makes it an error, not a warning, if a convolution or a matmul cannot be quantized.
+  bool assertAllNodesQuantized = false;
 };
 
 /// Whose convolution and matmul kernels the CPU backend uses.

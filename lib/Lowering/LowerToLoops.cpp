@@ -97,7 +97,8 @@ private:
     return {};
   }
 
-  Position beforeMovement(const Movement &movement, const Node &node, const Position &result) const {
+  Position beforeMovement(const Movement &movement, const Node &node,
+                          const Position &result) const {
     Position position{.bounds = result.bounds, .isReduced = result.isReduced};
     const Shape &shape = node.operands[0].shape();
     for (auto [resultAxis, offset, step] : movement.sources(shape)) {

@@ -32,21 +32,21 @@ public:
   size_t outputCount() const { return node_.outputs.size(); }
   bool wantsOutput(size_t index) const;
 
-  bool has(const std::string &attribute) const;
+  bool has(const std::string &name) const;
   /// For an attribute that changes nothing here.
-  void ignore(const std::string &attribute) { asked_.insert(attribute); }
+  void ignore(const std::string &name) { asked_.insert(name); }
   // Without a default, the attribute is required.
-  int64_t integer(const std::string &attribute, std::optional<int64_t> byDefault = std::nullopt);
-  bool flag(const std::string &attribute, bool byDefault = false);
-  double real(const std::string &attribute, std::optional<double> byDefault = std::nullopt);
-  std::string text(const std::string &attribute, std::optional<std::string> byDefault = std::nullopt);
-  Shape integers(const std::string &attribute, std::optional<Shape> byDefault = std::nullopt);
+  int64_t integer(const std::string &name, std::optional<int64_t> byDefault = std::nullopt);
+  bool flag(const std::string &name, bool byDefault = false);
+  double real(const std::string &name, std::optional<double> byDefault = std::nullopt);
+  std::string text(const std::string &name, std::optional<std::string> byDefault = std::nullopt);
+  Shape integers(const std::string &name, std::optional<Shape> byDefault = std::nullopt);
   /// These two are empty if the attribute is absent.
-  std::vector<double> reals(const std::string &attribute);
-  std::vector<std::string> texts(const std::string &attribute);
-  Tensor tensor(const std::string &attribute);
+  std::vector<double> reals(const std::string &name);
+  std::vector<std::string> texts(const std::string &name);
+  Tensor tensor(const std::string &name);
   /// An attribute that holds one of ONNX's data types.
-  ElemKind kind(const std::string &attribute, std::optional<ElemKind> byDefault = std::nullopt);
+  ElemKind kind(const std::string &name, std::optional<ElemKind> byDefault = std::nullopt);
 
   /// The elements of a value that decides a shape. Throws if they are only known at run time.
   Tensor constant(Value value);
@@ -56,10 +56,10 @@ public:
   /// Whether the elements follow from the model alone, with no input.
   bool isConstant(Value value);
   /// A list that older operator sets have as an attribute and newer ones as an input.
-  std::optional<Shape> integersFrom(const std::string &attribute, size_t input);
+  std::optional<Shape> integersFrom(const std::string &name, size_t input);
 
   /// Imports the graph in an attribute once more, and returns its outputs.
-  Values runGraph(const std::string &attribute, const Values &arguments);
+  Values runGraph(const std::string &name, const Values &arguments);
 
   void requireAllAttributesAskedFor() const;
 
@@ -75,7 +75,8 @@ private:
 
 template <typename... Args>
 [[noreturn]] void unsupported(fmt::format_string<Args...> what, Args &&...args) {
-  fail(ErrorCode::Unsupported, "{} is not supported", fmt::format(what, std::forward<Args>(args)...));
+  fail(ErrorCode::Unsupported, "{} is not supported",
+       fmt::format(what, std::forward<Args>(args)...));
 }
 
 /// A node's outputs, in order. Those that it does not want may be unset or left off.

@@ -10,6 +10,8 @@ namespace ingot::onnx {
 using OperatorTable = std::map<std::string, std::function<Outputs(Call &)>>;
 
 const OperatorTable &operatorTable();
+/// The key of a node's operator in the table.
+std::string qualifiedName(const NodeDef &node);
 
 // One for each file in Operators/.
 void addActivations(OperatorTable &table);

@@ -93,7 +93,8 @@ Value alongAxis(Value vector, int64_t axis, size_t rank) {
 }
 
 Value transpose(Value x, Shape permutation) {
-  return permutation == axisRange(0, x.rank()) ? x : builderOf(x).transpose(x, std::move(permutation));
+  return permutation == axisRange(0, x.rank()) ? x
+                                               : builderOf(x).transpose(x, std::move(permutation));
 }
 
 Value moveAxis(Value x, int64_t from, int64_t to) {
@@ -122,7 +123,9 @@ Value slice(Value x, int64_t axis, int64_t start, int64_t count, int64_t step) {
   return append(op, {x});
 }
 
-Value flip(Value x, int64_t axis) { return slice(x, axis, extent(x, axis) - 1, extent(x, axis), -1); }
+Value flip(Value x, int64_t axis) {
+  return slice(x, axis, extent(x, axis) - 1, extent(x, axis), -1);
+}
 
 Value padAxis(Value x, int64_t axis, int64_t before, int64_t after, double fill) {
   int64_t length = checkedAdd(extent(x, axis), checkedAdd(before, after));
@@ -144,7 +147,9 @@ Value concat(const Values &parts, int64_t axis) {
     return parts.size() == 1 ? parts[0] : append(Concat(joined, std::ssize(parts)), parts);
   Values larger;
   for (int64_t first = 0; first < std::ssize(parts); first += mostParts)
-    larger.push_back(concat({parts.begin() + first, parts.begin() + std::min(first + mostParts, std::ssize(parts))}, axis));
+    larger.push_back(concat(
+        {parts.begin() + first, parts.begin() + std::min(first + mostParts, std::ssize(parts))},
+        axis));
   return concat(larger, axis);
 }
 
@@ -170,11 +175,13 @@ Value flatIndices(Value x, Value indices, int64_t axis) {
   require(indices.rank() == x.rank(), "the indices must have the rank of the data");
   size_t taken = resolveAxis(axis, x.rank());
   Index strides = stridesOf(x.shape());
-  Value offsets = normalizedIndices(indices, x.shape()[taken]) * static_cast<double>(strides[taken]);
+  Value offsets =
+      normalizedIndices(indices, x.shape()[taken]) * static_cast<double>(strides[taken]);
   for (size_t other = 0; other < x.rank(); ++other) {
     if (other == taken)
       continue;
-    require(indices.shape()[other] <= x.shape()[other], "the indices are longer than the data along axis {}", other);
+    require(indices.shape()[other] <= x.shape()[other],
+            "the indices are longer than the data along axis {}", other);
     offsets = offsets + positionsAlong(indices, other) * static_cast<double>(strides[other]);
   }
   return offsets;
@@ -198,7 +205,8 @@ Value scatterRows(Value x, Value rows, Value updates, std::optional<Opcode> comb
 
 Value argSort(Value x, int64_t axis, bool descending) {
   Value moved = moveAxis(x, axis, -1);
-  Value rows = reshape(moved, {product(std::span(moved.shape()).first(x.rank() - 1)), extent(x, axis)});
+  Value rows =
+      reshape(moved, {product(std::span(moved.shape()).first(x.rank() - 1)), extent(x, axis)});
   return moveAxis(reshape(append(ArgSort(descending), {rows}), moved.shape()), -1, axis);
 }
 
@@ -216,7 +224,8 @@ Value argExtreme(Opcode combiner, Value x, int64_t axis, bool last) {
   Value isExtreme = equal(x, reduce(combiner, x, {axis}, true));
   if (isFloat(x.kind()))
     isExtreme = isExtreme | isNaN(x);
-  Value candidates = select(isExtreme, positionsAlong(x, axis), last ? 0 : static_cast<double>(extent(x, axis)));
+  Value candidates =
+      select(isExtreme, positionsAlong(x, axis), last ? 0 : static_cast<double>(extent(x, axis)));
   return reduce(last ? Opcode::Max : Opcode::Min, candidates, {axis}, true);
 }
 
@@ -230,14 +239,16 @@ Value matrixProduct(Value a, Value b) {
     return squeeze(matrixProduct(a, unsqueeze(b, 1)), -1);
   if (a.rank() == 1)
     return squeeze(matrixProduct(unsqueeze(a, 0), b), -2);
-  require(extent(a, -1) == extent(b, -2), "the inner dimensions of {} and {} differ", a.type(), b.type());
+  require(extent(a, -1) == extent(b, -2), "the inner dimensions of {} and {} differ", a.type(),
+          b.type());
   bool isPrimitive = isFloat(a.kind()) || (a.kind() == U8 && b.kind() == I8);
   if (!isPrimitive || extent(a, -1) == 0) {
     Value rows = unsqueeze(a, -1);
     return sum(rows * unsqueeze(b, -3), {-2});
   }
   if (b.rank() > 2) {
-    Shape batch = broadcastShapes({a.shape().begin(), a.shape().end() - 2}, {b.shape().begin(), b.shape().end() - 2});
+    Shape batch = broadcastShapes({a.shape().begin(), a.shape().end() - 2},
+                                  {b.shape().begin(), b.shape().end() - 2});
     for (Value *matrices : {&a, &b}) {
       Shape shape = batch;
       shape.insert(shape.end(), matrices->shape().end() - 2, matrices->shape().end());

@@ -54,7 +54,8 @@ Value normalizedIndices(Value indices, int64_t extent);
 
 /// `x`, with `updates[i...]` put at row `rows[i...]` of its first axis, in order. With a combiner
 /// (Add, Mul, Max or Min) an update is combined with what is there.
-Value scatterRows(Value x, Value rows, Value updates, std::optional<Opcode> combiner = std::nullopt);
+Value scatterRows(Value x, Value rows, Value updates,
+                  std::optional<Opcode> combiner = std::nullopt);
 
 /// The i64 indices that sort `axis`. Equal elements keep their order, and NaN is the largest.
 Value argSort(Value x, int64_t axis, bool descending);

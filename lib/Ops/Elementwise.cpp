@@ -58,7 +58,8 @@ void requireDomain(Domain domain, ElemKind kind) {
   require(domain != Domain::Floats || isFloat(kind), "needs floating point, not {}", kind);
   require(domain != Domain::Numbers || !isBool, "needs numbers, not bool");
   require(domain != Domain::Integers || isInteger(kind), "needs integers, not {}", kind);
-  require(domain != Domain::Bits || isInteger(kind) || isBool, "needs integers or bool, not {}", kind);
+  require(domain != Domain::Bits || isInteger(kind) || isBool, "needs integers or bool, not {}",
+          kind);
 }
 
 // clang-format off
@@ -166,7 +167,9 @@ void Elementwise::evaluate(std::span<const Tensor> operands, std::span<Tensor> r
         for (int64_t index = 0; index < run.length; ++index)
           first[index] = numbers[first[index] != 0 ? 1 : 2][index];
       else
-        std::ranges::transform(first, numbers.back(), first.begin(), [opcode = opcode](Wide a, Wide b) { return applyOpcode(opcode, a, b); });
+        std::ranges::transform(
+            first, numbers.back(), first.begin(),
+            [opcode = opcode](Wide a, Wide b) { return applyOpcode(opcode, a, b); });
       writeElements<Wide>(result, run.first.back(), first);
     });
   });

@@ -76,7 +76,8 @@ Types Scatter::infer(const Types &operands) const {
   const Type &x = operands[0];
   require(x.rank() == 2, "needs [n, inner]");
   requireIndices(operands[1]);
-  require(operands[2] == x.withShape({operands[1].size(), x.shape()[1]}), "needs one row for each index");
+  require(operands[2] == x.withShape({operands[1].size(), x.shape()[1]}),
+          "needs one row for each index");
   Elementwise(combiner.value_or(Opcode::Equal)).infer({x, x});
   return {x};
 }

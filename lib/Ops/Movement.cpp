@@ -16,7 +16,8 @@ void copyBox(Shape shape, const std::byte *from, Index fromStrides, std::byte *t
              int64_t elementBytes) {
   // Trailing axes that stay together are copied as one piece.
   int64_t pieceElements = 1;
-  while (!shape.empty() && (shape.back() == 1 || (fromStrides.back() == pieceElements && toStrides.back() == pieceElements))) {
+  while (!shape.empty() && (shape.back() == 1 || (fromStrides.back() == pieceElements &&
+                                                  toStrides.back() == pieceElements))) {
     pieceElements *= shape.back();
     for (Index *list : {&shape, &fromStrides, &toStrides})
       list->pop_back();
@@ -75,7 +76,8 @@ void Movement::evaluate(std::span<const Tensor> operands, std::span<Tensor> resu
     copyBox({result.size()}, fill.data(), {0}, result.data(), {1}, elementBytes);
   }
   if (product(box) > 0)
-    copyBox(box, x.data() + from * elementBytes, fromStrides, result.data() + to * elementBytes, toStrides, elementBytes);
+    copyBox(box, x.data() + from * elementBytes, fromStrides, result.data() + to * elementBytes,
+            toStrides, elementBytes);
 }
 
 Types Transpose::infer(const Types &operands) const {
@@ -123,12 +125,16 @@ std::vector<Movement::Source> Pad::sources(const Shape &) const {
 
 Types Slice::infer(const Types &operands) const {
   const Shape &extents = operands[0].shape();
-  require(starts.size() == extents.size() && steps.size() == extents.size() && shape.size() == extents.size(), "needs a start, a step and an extent for each axis");
+  require(starts.size() == extents.size() && steps.size() == extents.size() &&
+              shape.size() == extents.size(),
+          "needs a start, a step and an extent for each axis");
   Type result = operands[0].withShape(shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    int64_t last = checkedAdd(starts[axis], checkedMultiply(std::max<int64_t>(shape[axis] - 1, 0), steps[axis]));
+    int64_t last = checkedAdd(starts[axis],
+                              checkedMultiply(std::max<int64_t>(shape[axis] - 1, 0), steps[axis]));
     int64_t limit = std::max<int64_t>(extents[axis], shape[axis] == 0);
-    require(std::min(starts[axis], last) >= 0 && std::max(starts[axis], last) < limit && steps[axis] >= -limit && steps[axis] <= limit,
+    require(std::min(starts[axis], last) >= 0 && std::max(starts[axis], last) < limit &&
+                steps[axis] >= -limit && steps[axis] <= limit,
             "it leaves axis {}", axis);
   }
   return {result};
@@ -142,7 +148,8 @@ std::vector<Movement::Source> Slice::sources(const Shape &) const {
 }
 
 Types Broadcast::infer(const Types &operands) const {
-  require(broadcastShapes(operands[0].shape(), shape) == shape, "cannot give the shape {}", toString(shape));
+  require(broadcastShapes(operands[0].shape(), shape) == shape, "cannot give the shape {}",
+          toString(shape));
   return {operands[0].withShape(shape)};
 }
 

@@ -68,7 +68,9 @@ struct Slice final : Movement {
   Shape shape;
 
   std::string_view kind() const override { return "Slice"; }
-  Attributes attributes() override { return {{"starts", &starts}, {"steps", &steps}, {"shape", &shape}}; }
+  Attributes attributes() override {
+    return {{"starts", &starts}, {"steps", &steps}, {"shape", &shape}};
+  }
   Types infer(const Types &operands) const override;
   std::vector<Source> sources(const Shape &operand) const override;
 };

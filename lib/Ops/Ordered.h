@@ -10,7 +10,9 @@ struct Scan final : Standalone {
   Opcode combiner;
 
   explicit Scan(Opcode combiner) : combiner(combiner) {}
-  std::string_view kind() const override { return combiner == Opcode::Add ? "ScanSum" : "ScanProduct"; }
+  std::string_view kind() const override {
+    return combiner == Opcode::Add ? "ScanSum" : "ScanProduct";
+  }
   size_t operandCount() const override { return 1; }
   Types infer(const Types &operands) const override;
   void evaluate(std::span<const Tensor> operands, std::span<Tensor> results) const override;

@@ -11,7 +11,8 @@ struct Pool : Primitive {
   Shape size;
   Window window;
 
-  Pool(Opcode combiner, Shape size, Window window) : combiner(combiner), size(std::move(size)), window(std::move(window)) {}
+  Pool(Opcode combiner, Shape size, Window window)
+      : combiner(combiner), size(std::move(size)), window(std::move(window)) {}
   Attributes attributes() override;
   size_t operandCount() const override { return 1; }
   Types infer(const Types &operands) const override;
@@ -19,12 +20,14 @@ struct Pool : Primitive {
 };
 
 struct MaxPool final : Pool {
-  explicit MaxPool(Shape size = {}, Window window = {}) : Pool(Opcode::Max, std::move(size), std::move(window)) {}
+  explicit MaxPool(Shape size = {}, Window window = {})
+      : Pool(Opcode::Max, std::move(size), std::move(window)) {}
   std::string_view kind() const override { return "MaxPool"; }
 };
 
 struct SumPool final : Pool {
-  explicit SumPool(Shape size = {}, Window window = {}) : Pool(Opcode::Add, std::move(size), std::move(window)) {}
+  explicit SumPool(Shape size = {}, Window window = {})
+      : Pool(Opcode::Add, std::move(size), std::move(window)) {}
   std::string_view kind() const override { return "SumPool"; }
 };
 

@@ -8,7 +8,10 @@ namespace ingot {
 Tensor identityOf(Opcode combiner, ElemKind kind) {
   // For an integer kind, infinity saturates to the end of its range.
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  double identity = combiner == Opcode::Max ? -infinity : combiner == Opcode::Min ? infinity : combiner == Opcode::Mul ? 1 : 0;
+  double identity = combiner == Opcode::Max   ? -infinity
+                    : combiner == Opcode::Min ? infinity
+                    : combiner == Opcode::Mul ? 1
+                                              : 0;
   return Tensor::fromValues({kind, {}}, {identity});
 }
 

@@ -1,5 +1,6 @@
 ingot_library(Transforms
-  SOURCES CommonSubexpressions.cpp ConvertToHalf.cpp Decompose.cpp FoldChannelScales.cpp
+  SOURCES Clipping.cpp
+          CommonSubexpressions.cpp ConvertToHalf.cpp Decompose.cpp FoldChannelScales.cpp
           FoldConstants.cpp InsertQuantization.cpp IntegerArithmetic.cpp Precision.cpp Profile.cpp
           ProfileFile.cpp QuantizationParameters.cpp Simplify.cpp Transposes.cpp
   USES Ops

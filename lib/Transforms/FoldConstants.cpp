@@ -6,16 +6,6 @@
 namespace ingot {
 namespace {
 
-/// Whether the result has the operand's elements in the same order, and can share its memory.
-bool keepsOrder(const Node &node) {
-  const auto *transpose = node.as<Transpose>();
-  if (!transpose)
-    return node.as<Reshape>() != nullptr;
-  Shape longAxes = transpose->permutation;
-  std::erase_if(longAxes, [&](int64_t axis) { return node.operands[0].shape()[axis] == 1; });
-  return std::ranges::is_sorted(longAxes);
-}
-
 Tensor evaluate(const Node &node) {
   std::vector<Tensor> operands;
   for (Value operand : node.operands)
@@ -28,6 +18,15 @@ Tensor evaluate(const Node &node) {
 }
 
 } // namespace
+
+bool keepsOrder(const Node &node) {
+  const auto *transpose = node.as<Transpose>();
+  if (!transpose)
+    return node.as<Reshape>() != nullptr;
+  Shape longAxes = transpose->permutation;
+  std::erase_if(longAxes, [&](int64_t axis) { return node.operands[0].shape()[axis] == 1; });
+  return std::ranges::is_sorted(longAxes);
+}
 
 Function foldConstants(Function function) {
   Graph &graph = function.graph();

@@ -28,6 +28,12 @@ bool hasIntegerForm(const Node &node) {
          node.result().type().size() > 0;
 }
 
+/// Other means are the statistics of a normalization, which eight bits would spoil.
+bool isGlobalPool(const Node &mean) {
+  size_t rank = mean.operands[0].rank();
+  return rank >= 4 && mean.as<Mean>()->axes.size() == rank - 2;
+}
+
 /// Why a node that has an integer form cannot take it, or null.
 const char *obstacleTo(const Node &node) {
   if (!hasWeights(node))
@@ -49,8 +55,8 @@ Value profiledValue(Value value) {
 
 class Quantizer {
 public:
-  Quantizer(const Graph &graph, const Profile &profile, const NodeSelection &excluded)
-      : profile_(profile), excluded_(excluded), runsInIntegers_(graph.size()), stored_(graph),
+  Quantizer(const Graph &graph, const PrecisionConfig &config, const NodeSelection &excluded)
+      : config_(config), excluded_(excluded), runsInIntegers_(graph.size()), stored_(graph),
         quantized_(graph) {
     PerValue<int> uses = countUses(graph);
     for (size_t id = graph.size(); id-- > 0;)
@@ -75,15 +81,16 @@ private:
     // Taking a maximum commutes with quantizing, so the pool's result decides for both sides.
     if (node.as<MaxPool>() && uses[node.operands[0]] == 1)
       stored_[node.operands[0]] = stored_[node.result()];
-    if (!hasIntegerForm(node))
+    if (!hasIntegerForm(node) || (node.as<Mean>() && !isGlobalPool(node)))
       return;
     if (const char *obstacle = obstacleTo(node)) {
+      require(!config_.assertAllNodesQuantized, "cannot be quantized: {}", obstacle);
       LOG(WARNING) << node.describe() << " stays in floating point: " << obstacle;
       return;
     }
     runsInIntegers_[node.id] = true;
     if (Value x = node.operands[0]; !producer<Dequantize>(x))
-      stored_[x] = chooseParameters(distributionOf(x));
+      stored_[x] = chooseParameters(distributionOf(x), config_.schema, config_.calibration);
   }
 
   Distribution distributionOf(Value value) const {
@@ -93,8 +100,8 @@ private:
       return distribution;
     }
     const std::string &name = profiledValue(value).name();
-    auto found = profile_.tensors.find(name);
-    if (found == profile_.tensors.end())
+    auto found = config_.profile->tensors.find(name);
+    if (found == config_.profile->tensors.end())
       fail(ErrorCode::InvalidArgument,
            "the profile has no tensor {}; was it made for another model?", quote(name));
     return found->second;
@@ -115,7 +122,7 @@ private:
     Builder b(r.graph());
     Value &dequantized = weights_[{old.node().id, axis}];
     if (!dequantized) {
-      QuantizedWeights quantized = quantizeWeights(*constantOf(old), axis);
+      QuantizedWeights quantized = quantizeWeights(*constantOf(old), axis, config_.schema);
       Value values = b.constant(quantized.values);
       Value scales = b.constant(quantized.scales);
       dequantized = b.dequantize(values, scales, b.scalar(ElemKind::I8, 0));
@@ -123,7 +130,7 @@ private:
     return dequantized;
   }
 
-  const Profile &profile_;
+  const PrecisionConfig &config_;
   const NodeSelection &excluded_;
   std::vector<bool> runsInIntegers_;
   PerValue<std::optional<ActivationParameters>> stored_;
@@ -134,9 +141,9 @@ private:
 
 } // namespace
 
-Function insertQuantization(const Function &function, const Profile &profile,
+Function insertQuantization(const Function &function, const PrecisionConfig &config,
                             const NodeSelection &excluded) {
-  Quantizer quantizer(function.graph(), profile, excluded);
+  Quantizer quantizer(function.graph(), config, excluded);
   return rewrite(function, [&](Rewriter &r, const Node &node) { return quantizer.apply(r, node); });
 }
 

@@ -24,7 +24,7 @@ Function setPrecision(Function function, const PrecisionConfig &config) {
   if (config.profile) {
     NodeSelection floating = original;
     floating.names.insert(config.keepFloatingPoint.begin(), config.keepFloatingPoint.end());
-    function = insertQuantization(function, *config.profile, floating);
+    function = insertQuantization(function, config, floating);
   }
   function = useIntegerArithmetic(function);
   if (config.floatKind != ElemKind::F32)

@@ -23,13 +23,14 @@ struct NodeSelection {
 };
 
 /// Passes the operands of convolutions, matmuls and pools through Quantize and Dequantize.
-Function insertQuantization(const Function &function, const Profile &profile,
+Function insertQuantization(const Function &function, const PrecisionConfig &config,
                             const NodeSelection &excluded);
 
 /// Rewrites operators on dequantized values into operators on the integers.
 Function useIntegerArithmetic(const Function &function);
 
-/// Stores f32 values as `kind`, except in the arithmetic between an integer operator and the next.
+/// Stores f32 values as `kind`, except in the arithmetic between an integer operator and the next,
+/// and in arithmetic that could overflow.
 Function convertToHalf(const Function &function, ElemKind kind, const NodeSelection &excluded);
 
 enum class Observed : uint8_t {

@@ -2,6 +2,7 @@
 
 #include "Support/Errors.h"
 #include "Tensor/Indexing.h"
+#include "Transforms/Clipping.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,9 +16,11 @@ float scaleFor(double extent, int steps) {
   return extent == 0 ? 1 : static_cast<float>(std::max(extent / steps, 0x1p-60));
 }
 
-ActivationParameters parametersFor(double min, double max) {
-  float scale = scaleFor(max - min, 255);
-  return {scale, static_cast<int>(std::clamp(std::nearbyint(-min / scale), 0.0, 255.0))};
+float symmetricScale(double magnitude, QuantizationSchema schema) {
+  float scale = scaleFor(magnitude, 127);
+  return schema == QuantizationSchema::SymmetricWithPower2Scale
+             ? static_cast<float>(std::exp2(std::ceil(std::log2(double{scale}))))
+             : scale;
 }
 
 /// Rounds a small number to nearest even. Unlike std::nearbyint, it vectorizes on any processor.
@@ -28,11 +31,20 @@ float roundSmall(float x) {
 
 } // namespace
 
-ActivationParameters chooseParameters(const Distribution &distribution) {
-  return parametersFor(distribution.min, distribution.max);
+ActivationParameters chooseParameters(const Distribution &distribution, QuantizationSchema schema,
+                                      Calibration calibration) {
+  double limit = clippingThreshold(distribution, calibration);
+  double min = std::max<double>(distribution.min, -limit);
+  double max = std::min<double>(distribution.max, limit);
+  if (schema != QuantizationSchema::Asymmetric &&
+      (schema != QuantizationSchema::SymmetricWithUint8 || min < 0))
+    return {symmetricScale(std::max(-min, max), schema), 128};
+  float scale = scaleFor(max - min, 255);
+  return {scale, static_cast<int>(std::clamp(std::nearbyint(-min / scale), 0.0, 255.0))};
 }
 
-QuantizedWeights quantizeWeights(const Tensor &weights, size_t channelAxis) {
+QuantizedWeights quantizeWeights(const Tensor &weights, size_t channelAxis,
+                                 QuantizationSchema schema) {
   int64_t channels = weights.shape()[channelAxis];
   int64_t runLength = stridesOf(weights.shape())[channelAxis];
   Shape scalesShape(weights.shape().size(), 1);
@@ -54,7 +66,7 @@ QuantizedWeights quantizeWeights(const Tensor &weights, size_t channelAxis) {
     }
   });
   for (float &scale : scales)
-    scale = scaleFor(scale, 127);
+    scale = symmetricScale(scale, schema);
   int8_t *values = result.values.elements<int8_t>().data();
   forEachRun([&](int64_t first, std::span<const float> run, float scale) {
     std::ranges::transform(run, values + first, [scale](float weight) {

@@ -11,7 +11,8 @@ struct ActivationParameters {
   int zeroPoint;
 };
 
-ActivationParameters chooseParameters(const Distribution &distribution);
+ActivationParameters chooseParameters(const Distribution &distribution,
+                                      QuantizationSchema schema = {}, Calibration calibration = {});
 
 struct QuantizedWeights {
   /// i8, from -127 to 127, with the zero point 0.
@@ -21,6 +22,7 @@ struct QuantizedWeights {
 };
 
 /// Throws if a weight is NaN or infinite.
-QuantizedWeights quantizeWeights(const Tensor &weights, size_t channelAxis);
+QuantizedWeights quantizeWeights(const Tensor &weights, size_t channelAxis,
+                                 QuantizationSchema schema = {});
 
 } // namespace ingot

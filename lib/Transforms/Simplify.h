@@ -17,6 +17,9 @@ Function decompose(const Function &function, FunctionRef<bool(const Node &)> isS
 /// use, so the weights are never held twice.
 Function foldConstants(Function function);
 
+/// Whether the node's result has its operand's elements in the same order.
+bool keepsOrder(const Node &node);
+
 Function eliminateCommonSubexpressions(const Function &function);
 
 /// Moves transposes past elementwise nodes, and merges those that meet. Merges reshapes too.

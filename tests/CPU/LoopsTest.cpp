@@ -2,7 +2,7 @@
 #include "CPU/Targets.h"
 #include "IR/Text.h"
 #include "Interpreter/Interpreter.h"
-#include "Ops/Elementwise.h"
+#include "Ops/Arrays.h"
 #include "Testing/Expectations.h"
 
 #include <numeric>
@@ -61,10 +61,35 @@ private:
     return newInput({shape.begin() + random_.integer(0, std::ssize(shape)), shape.end()});
   }
 
+  Value alongOneAxis(Value x, int64_t axis) {
+    int64_t length = extent(x, axis);
+    switch (random_.integer(0, 6)) {
+    case 0:
+      return flip(slice(x, axis, length / 3, (length + 3) / 4, 2 - length % 2), axis);
+    case 1:
+      return broadcastTo(slice(x, axis, length - 1, 1), x.shape());
+    case 2:
+      return concat({slice(x, axis, 0, length / 2), x}, axis);
+    case 3:
+      return gather(x, indexVector(b_, numbers(5, -length, length - 1)), axis);
+    case 4: {
+      Value rows = indexVector(b_, numbers(extent(x, 0), 0, extent(x, 0) - 1));
+      return scatterRows(x, rows, b_.abs(x),
+                         length % 2 == 0 ? std::optional(Opcode::Add) : std::nullopt);
+    }
+    case 5:
+      return accumulate(Opcode::Add, x, axis);
+    default:
+      return cast(argSort(x & 7, axis, length % 2 == 0), I32);
+    }
+  }
+
   Value next(Value x) {
     size_t rank = x.rank();
     Shape axes = shuffledAxes(rank);
-    switch (random_.integer(0, 9)) {
+    if (rank > 0 && random_.integer(0, 2) == 0)
+      return alongOneAxis(x, axes[0]);
+    switch (random_.integer(0, 11)) {
     case 0:
       return b_.transpose(x, axes);
     case 1: {
@@ -85,6 +110,12 @@ private:
       return b_.cast(b_.cast(x, I16), I32);
     case 6:
       return b_.max(x, partnerFor(x));
+    case 8: {
+      Value other = partnerFor(x);
+      return select(less(x, other), x ^ other, other);
+    }
+    case 9:
+      return x / partnerFor(x);
     case 7:
       return x * partnerFor(x);
     default:
@@ -158,9 +189,11 @@ TEST_P(Loops, ArithmeticAgreesOnEdgeCases) {
     Value row = b.input("x", x.type());
     Value column = b.reshape(row, {x.size(), 1});
     using enum Opcode;
-    for (Opcode opcode : {Add, Sub, Mul, Max, Min, Neg, Abs, Div, Sqrt, Round}) {
-      if (!isFloat(kind) && opcode == Div)
-        break;
+    for (Opcode opcode : {Add, Sub, Mul, Div, Max, Min, Neg, Abs, Equal, Less, Sqrt, Round, Floor,
+                          And, Or, Xor, ShiftLeft, ShiftRight}) {
+      bool isForFloats = opcode >= Sqrt && opcode <= Floor;
+      if (isFloat(kind) ? opcode >= And && opcode <= ShiftRight : isForFloats)
+        continue;
       Values operands = {row, column};
       operands.resize(Elementwise(opcode).operandCount());
       b.output(fmt::format("{} {}", toString(opcode), kind),
@@ -187,6 +220,42 @@ TEST_P(Loops, ExpIsAccurateOverItsWholeRange) {
                 testing::ElementsAre(0, 0, infinity, infinity, testing::IsNan()));
     for (size_t index = 5; index < y.size(); ++index)
       ASSERT_NEAR(y[index] / std::exp(values[index]), 1, tolerance) << values[index];
+  }
+}
+
+TEST_P(Loops, ElementaryFunctionsAgreeWithTheCLibrary) {
+  std::vector<double> values = {0, infinity, -infinity, NAN};
+  for (double size = 1e-12; size < 1e5; size *= 1.03)
+    values.insert(values.end(), {size, -size});
+  for (auto [kind, tolerance] : {std::pair(F32, 6e-7), std::pair(F64, 1e-14)}) {
+    Tensor x = Tensor::fromValues({kind, {std::ssize(values)}}, values);
+    Function function("f");
+    Builder b(function);
+    Value input = b.input("x", x.type());
+    using enum Opcode;
+    for (Opcode opcode : {Log, Sin, Cos, Atan, Tanh, Erf})
+      b.output(std::string(toString(opcode)), apply(opcode, {input}));
+    Tensors outputs = run(function, {{"x", x}}).outputs;
+    for (const auto &[name, reference] : evaluateDirectly(function, {{"x", x}})) {
+      std::vector<double> actual = outputs.at(name).toValues();
+      for (size_t index = 0; double expected : reference.toValues()) {
+        double margin = std::isfinite(expected) ? tolerance * std::abs(expected) : 0;
+        ASSERT_THAT(actual[index], testing::NanSensitiveDoubleNear(expected, margin))
+            << name << " of " << values[index];
+        ++index;
+      }
+    }
+  }
+}
+
+TEST_P(Loops, AnIndexOutOfRangeIsAnError) {
+  Function function = parseFunction(
+      "%x = Input : f32[1,3,2]  %at = Input : i64[1]  %y = Gather(%x, %at)  output y = %y");
+  for (double index : {3, -4}) {
+    Tensors inputs = {{"x", Tensor({F32, {1, 3, 2}})},
+                      {"at", Tensor::fromValues({I64, {1}}, {index})}};
+    EXPECT_ERROR(run(function, inputs), "Gather \"y\": an index is out of range for 3 positions");
+    EXPECT_ERROR(evaluateDirectly(function, inputs), "out of range");
   }
 }
 

@@ -65,7 +65,8 @@ TEST_F(Precision, Int8RunsEverythingInIntegersAndStaysClose) {
 
 // With zero points that are not zero, at the padded borders too.
 TEST_F(Precision, IntegerArithmeticComputesWhatTheDequantizedGraphDoes) {
-  Function faked = insertQuantization(simplify(function), *profileOn(function, inputs), {});
+  Function faked =
+      insertQuantization(simplify(function), {.profile = profileOn(function, inputs)}, {});
   Function integer = useIntegerArithmetic(faked);
   verify(faked);
   verify(integer);
@@ -105,10 +106,75 @@ TEST_F(Precision, AllZeroCalibrationDataGivesFiniteAnswers) {
             0.03);
 }
 
-TEST(Half, AConstantThatWouldOverflowIsAnError) {
-  Function function = parseFunction(
-      "%x = Input : f32[1]  %c = Constant : f32[1] = [70000]  %y = Mul(%x, %c)  output y = %y");
-  EXPECT_ERROR(prepare(function, {F16}), "Mul \"y\": its constant 70000 is too large for f16");
+TEST_F(Precision, EverySchemaAndCalibrationStaysClose) {
+  auto profile = profileOn(function, inputs);
+  for (int schema = 0; schema < 4; ++schema)
+    for (int calibration = 0; calibration < 3; ++calibration) {
+      Function quantized = prepare(function, {.profile = profile,
+                                              .schema = static_cast<QuantizationSchema>(schema),
+                                              .calibration = static_cast<Calibration>(calibration),
+                                              .assertAllNodesQuantized = true});
+      EXPECT_EQ(kindsRead(quantized), "u8 u8 u8 u8 u8");
+      EXPECT_LT(errorOf(quantized), 0.1) << schema << " " << calibration;
+    }
+}
+
+TEST(Quantization, CanInsistOnEveryProduct) {
+  Function function = parseFunction("%x = Input : f32[2,2]  %y = MatMul(%x, %x)  output y = %y");
+  EXPECT_ERROR(
+      prepare(function, {.profile = std::make_shared<Profile>(), .assertAllNodesQuantized = true}),
+      "MatMul \"y\": cannot be quantized");
+}
+
+TEST(Half, AWeightThatWouldOverflowIsAnError) {
+  Function function = parseFunction("%x = Input : f32[1,1]  %c = Constant : f32[1,1] = [70000]  %y "
+                                    "= MatMul(%x, %c)  output y = %y");
+  EXPECT_ERROR(prepare(function, {F16}), "MatMul \"y\": its constant 70000 is too large for f16");
+}
+
+TEST(Half, SquaresLongSumsAndMasksDoNotOverflow) {
+  Function function = parseFunction(R"(
+    %x = Input : f32[4]  %hidden = Input : f32[4]
+    %square = Mul(%x, %x)  %variance = Mean(%square) {axes=[0]}  %deviation = Sqrt(%variance)
+    %normalized = Div(%x, %deviation)
+    %size = Abs(%x)  %total = ReduceSum(%size) {axes=[0]}
+    %lowest = Constant : f32[] = [-3.4028235e38]
+    %mask = Mul(%hidden, %lowest)  %scores = Add(%hidden, %mask)  %weights = Softmax(%scores)
+    output normalized = %normalized  output total = %total  output weights = %weights)");
+  Tensors outputs = evaluateDirectly(prepare(function, {F16}),
+                                     {{"x", Tensor::fromValues({F32, {4}}, {2e4, -2e4, 2e4, -2e4})},
+                                      {"hidden", Tensor::fromValues({F32, {4}}, {0, 1, 0, 1})}});
+  EXPECT_THAT(outputs.at("normalized").toValues(), ElementsAre(1, -1, 1, -1));
+  EXPECT_THAT(outputs.at("total").toValues(), ElementsAre(8e4));
+  EXPECT_THAT(outputs.at("weights").toValues(), ElementsAre(0.5, 0, 0.5, 0));
+}
+
+TEST(QuantizationParameters, FollowTheSchema) {
+  using enum QuantizationSchema;
+  auto chosen = [](float min, float max, QuantizationSchema schema) {
+    ActivationParameters parameters = chooseParameters({.min = min, .max = max}, schema);
+    return std::pair(parameters.scale, parameters.zeroPoint);
+  };
+  EXPECT_EQ(chosen(-254, 10, Symmetric), std::pair(2.F, 128));
+  EXPECT_EQ(chosen(-254, 10, SymmetricWithUint8), std::pair(2.F, 128));
+  EXPECT_EQ(chosen(0, 510, SymmetricWithUint8), std::pair(2.F, 0));
+  EXPECT_EQ(chosen(0, 255, SymmetricWithPower2Scale), std::pair(4.F, 128));
+}
+
+TEST(QuantizationParameters, CalibrationGivesUpAnOutlier) {
+  Random random(1);
+  Tensor samples({F32, {100'000}});
+  for (float &sample : samples.elements<float>())
+    sample = -std::log(random.uniform(1e-4F, 1)); // Exponential, up to 9.2.
+  samples.elements<float>()[0] = 30;
+  Distribution distribution;
+  distribution.observe(samples);
+  auto largest = [&](Calibration calibration) {
+    return 255 * chooseParameters(distribution, {}, calibration).scale;
+  };
+  EXPECT_FLOAT_EQ(largest(Calibration::None), 30);
+  EXPECT_NEAR(largest(Calibration::Percentile), 8.6, 0.6);
+  EXPECT_NEAR(largest(Calibration::KullbackLeibler), 9, 3);
 }
 
 TEST(QuantizationParameters, CoverTheRangeAndHoldZeroExactly) {

@@ -63,6 +63,18 @@ TEST(Transposes, CancelAcrossElementwiseNodes) {
             "Mul Add");
 }
 
+TEST(Transposes, CancelAcrossConcatAndMeanButNotAChangeOfRank) {
+  EXPECT_EQ(simplified(parseFunction(R"(
+    %x = Input : f32[2,3,4]
+    %0 = Transpose(%x) {permutation=[2,0,1]}
+    %1 = Mean(%0) {axes=[0], keepAxes=true}
+    %2 = Concat(%0, %1) {axis=0, parts=2}
+    %3 = Transpose(%2) {permutation=[1,2,0]}
+    %4 = Mean(%0) {axes=[1], keepAxes=false}
+    output y = %3  output z = %4)")),
+            "Transpose Mean Concat Mean");
+}
+
 TEST(Transposes, ThatDoNotCancelMerge) {
   EXPECT_EQ(simplified(parseFunction(R"(
     %x = Input : f32[2,3,4]

@@ -55,6 +55,26 @@ Flag<std::string> profile("load-profile", "Run in int8, with the ranges in this 
 Flag<bool> channelwise("enable-channelwise", "Quantize weights by channel, which Ingot always does",
                        cl::init(true));
 
+Flag<std::string> quantizationPrecision("quantization-precision", "Int8, the only one",
+                                        cl::init("Int8"));
+Flag<QuantizationSchema> schema(
+    "quantization-schema", "Where zero lies among an activation's levels",
+    cl::values(clEnumValN(QuantizationSchema::Asymmetric, "asymmetric", "Anywhere (default)"),
+               clEnumValN(QuantizationSchema::Symmetric, "symmetric", "In the middle"),
+               clEnumValN(QuantizationSchema::SymmetricWithUint8, "symmetric_with_uint8",
+                          "In the middle, or first if nothing is negative"),
+               clEnumValN(QuantizationSchema::SymmetricWithPower2Scale,
+                          "symmetric_with_power2_scale",
+                          "In the middle, with scales that are powers of two")));
+Flag<Calibration> calibration("quantization-calibration", "Where to clip activations",
+                              cl::values(clEnumValN(Calibration::None, "none", "Nowhere (default)"),
+                                         clEnumValN(Calibration::KullbackLeibler, "KL",
+                                                    "Where the least information is lost"),
+                                         clEnumValN(Calibration::Percentile, "percentile",
+                                                    "Above 99.99% of the nonzero values")));
+Flag<bool> assertQuantized("assert-all-nodes-quantized",
+                           "Fail if a convolution or a matmul cannot be quantized");
+
 Flag<CpuKernels> cpuKernels(
     "cpu-kernels", "Whose convolution and matmul kernels to use",
     cl::values(clEnumValN(CpuKernels::Auto, "auto", "The fastest for each layer (default)"),
@@ -128,7 +148,13 @@ ModelOptions readSharedFlags() {
                        .json = *json,
                        .profileLayers = *profileLayers,
                        .tracePath = *tracePath};
-  options.context.precisionConfig.keepOriginalPrecision = *keepPrecision;
+  if (*quantizationPrecision != "Int8")
+    fail(ErrorCode::Unsupported, "-quantization-precision={}: only Int8 is supported",
+         *quantizationPrecision);
+  options.context.precisionConfig = {.keepOriginalPrecision = *keepPrecision,
+                                     .schema = *schema,
+                                     .calibration = *calibration,
+                                     .assertAllNodesQuantized = *assertQuantized};
   if (profile.isGiven())
     options.context.precisionConfig.profile = loadProfile(*profile);
   return options;

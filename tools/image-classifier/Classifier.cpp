@@ -1,5 +1,7 @@
 #include "ImageClassifier/Classifier.h"
 
+#include "Common/LayerErrors.h"
+
 #include <algorithm>
 
 namespace ingot {
@@ -64,6 +66,8 @@ std::vector<std::vector<double>> Classifier::classify(std::span<const Tensor> im
                            .recordKernelTimes = options_.recordsKernelTimes()};
   if (network.calibrator)
     network.calibrator->observe(context.inputs, profile_);
+  if (settings_.comparesLayers && layerErrors_.is_null())
+    layerErrors_ = compareLayers(build(images[0].shape()), context.inputs, options_);
   for (int iteration = 0; iteration < settings_.iterations; ++iteration) {
     auto start = Clock::now();
     host_.runNetworkBlocking(network.name, context);

@@ -4,6 +4,8 @@
 #include "Common/ModelOptions.h"
 #include "Compiler/Calibrator.h"
 
+#include <nlohmann/json.hpp>
+
 namespace ingot {
 
 /// Runs a model on preprocessed images, compiling it for each shape that comes.
@@ -14,6 +16,7 @@ public:
     /// Runs of each minibatch, for timing.
     int iterations = 1;
     bool makesProfile = false;
+    bool comparesLayers = false;
   };
 
   Classifier(const Model &model, const ModelOptions &options, Settings settings);
@@ -26,6 +29,8 @@ public:
 
   /// Of all the images so far, if the settings ask for one.
   const Profile &profile() const { return profile_; }
+  /// On the first minibatch, if the settings ask for them.
+  const Json &layerErrors() const { return layerErrors_; }
   const KernelTimes &kernelTimes() const { return kernelTimes_; }
   const std::vector<double> &latenciesMs() const { return latenciesMs_; }
 
@@ -44,6 +49,7 @@ private:
   HostManager host_;
   std::map<Shape, Network> networks_;
   Profile profile_;
+  Json layerErrors_;
   KernelTimes kernelTimes_;
   std::vector<double> latenciesMs_;
 };

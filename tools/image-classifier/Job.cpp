@@ -1,5 +1,6 @@
 #include "ImageClassifier/Job.h"
 
+#include "Common/LayerErrors.h"
 #include "Formats/Image.h"
 #include "Support/ProgressBar.h"
 #include "Support/ThreadPool.h"
@@ -106,6 +107,8 @@ private:
       json["layers"] = classifier_.kernelTimes().layers();
       print(classifier_.kernelTimes().table());
     }
+    if (!classifier_.layerErrors().is_null())
+      print(layerErrorTable(json["layer_errors"] = classifier_.layerErrors()));
     if (!job_.shared.tracePath.empty())
       classifier_.kernelTimes().writeTrace(job_.shared.tracePath);
     if (job_.classifier.makesProfile && !results_.empty())

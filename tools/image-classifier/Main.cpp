@@ -57,6 +57,9 @@ ListFlag<int64_t> expectedLabels("expected-labels", "Fail unless the images get 
 Flag<std::string> labels("labels", "A file of class names, one a line");
 Flag<std::string> groundTruth("ground-truth", "A file of rows of file,class: prints the accuracy");
 Flag<std::string> dumpProfile("dump-profile", "Write a profile for -load-profile to this file");
+Flag<bool>
+    compare("compare-layers",
+            "Print each tensor's error against the fp32 Interpreter, on the first minibatch");
 Flag<bool> printTime("time", "Print the time that a minibatch takes");
 Flag<int> iterations("iterations", "Runs of each minibatch, for -time (default 1)", cl::init(1));
 
@@ -152,7 +155,8 @@ bool run() {
   }
   job.classifier = {.minibatch = minibatch.within(1, 4096),
                     .iterations = iterations.within(1, 1'000'000),
-                    .makesProfile = dumpProfile.isGiven()};
+                    .makesProfile = dumpProfile.isGiven(),
+                    .comparesLayers = *compare};
   job.results = {.topK = topK.within(1, 1'000'000),
                  .labelOffset = labelOffset.within(0, 1'000'000)};
 

@@ -1,5 +1,6 @@
 #include "Common/Flags.h"
 #include "Common/KernelTimes.h"
+#include "Common/LayerErrors.h"
 #include "Compiler/Compile.h"
 #include "Formats/Npy.h"
 #include "ModelRunner/Inputs.h"
@@ -23,6 +24,7 @@ RepeatedFlag inputFiles("input", "[name=]FILE",
 Flag<std::string> outputDir("output-dir", "Write output i to output_<i>.npy in this folder");
 Flag<int> iterations("iterations", "Timed runs, after one to warm up (default 1)", cl::init(1));
 Flag<bool> printTime("time", "Print the time to compile and to run, as -iterations does");
+Flag<bool> compare("compare-layers", "Print each tensor's error against the fp32 Interpreter");
 
 struct Network {
   std::string name;
@@ -30,6 +32,8 @@ struct Network {
   std::vector<std::string> outputs;
   /// Reading the model included.
   double compileMs = 0;
+  /// For -compare-layers.
+  std::optional<Function> source;
 };
 
 Network compileInto(HostManager &host, const ModelOptions &options) {
@@ -48,6 +52,8 @@ Network compileInto(HostManager &host, const ModelOptions &options) {
   Network network{function.name(), completeInputs(function, given)};
   for (const NamedValue &output : function.outputs())
     network.outputs.push_back(output.name);
+  if (*compare)
+    network.source = function;
   withContext(options.model, [&] { host.addNetwork(std::move(module), options.context); });
   network.compileMs = toMilliseconds(opening + (Clock::now() - start));
   return network;
@@ -105,6 +111,9 @@ bool run() {
     report["layers"] = kernelTimes.layers();
     text += kernelTimes.table();
   }
+  if (network.source)
+    text += layerErrorTable(report["layer_errors"] =
+                                compareLayers(*network.source, network.inputs, options));
   if (!options.tracePath.empty())
     kernelTimes.writeTrace(options.tracePath);
   std::fputs((options.json ? jsonText(report) : text).c_str(), stdout);

@@ -1,0 +1,132 @@
+#include "Onnx/Operators.h"
+
+#include <cmath>
+
+namespace ingot::onnx {
+namespace {
+
+Value combineAll(Call &call, Opcode opcode) {
+  Values inputs = call.inputs();
+  Value total = inputs[0];
+  for (Value next : std::span(inputs).subspan(1))
+    total = apply(opcode, {total, next});
+  return total;
+}
+
+/// With the sign of the dividend. For floats it is exact while the quotient is below 2^29.
+Value remainder(Value x, Value y) {
+  if (!isFloat(x.kind()))
+    return x - x / y * y;
+  Value dividend = cast(x, ElemKind::F64);
+  Value size = abs(dividend);
+  Value divisor = abs(cast(y, ElemKind::F64));
+  Value rest = size - floor(size / divisor) * divisor;
+  rest = select(less(size, divisor), size, rest);
+  return cast(rest * sign(dividend), x.kind());
+}
+
+Outputs mod(Call &call) {
+  Value y = call.input(1);
+  Value rest = remainder(call.input(0), y);
+  if (call.flag("fmod"))
+    return rest;
+  Value isNegative = less(rest, 0);
+  Value signsDiffer = isNegative ^ less(y, 0);
+  Value needsShift = signsDiffer & logicalNot(equal(rest, 0));
+  return select(needsShift, rest + y, rest);
+}
+
+Outputs power(Call &call) {
+  Value exponent = call.input(1);
+  bool isNumber = call.isConstant(exponent) && exponent.type().size() == 1 &&
+                  exponent.rank() <= call.input(0).rank() && isFloat(call.input(0).kind());
+  return pow(call.input(0), isNumber ? Operand(call.constantNumber(exponent)) : Operand(exponent));
+}
+
+Outputs bitShift(Call &call) {
+  std::string direction = call.text("direction");
+  require(direction == "LEFT" || direction == "RIGHT", "there is no direction {}",
+          quote(direction));
+  return apply(direction == "LEFT" ? Opcode::ShiftLeft : Opcode::ShiftRight,
+               {call.input(0), call.input(1)});
+}
+
+Outputs isInfinite(Call &call) {
+  Value found = filled(call.b, call.input().type().withKind(ElemKind::Bool), 0);
+  for (auto [flag, infinity] :
+       {std::pair("detect_positive", INFINITY), {"detect_negative", -INFINITY}})
+    if (call.flag(flag, true))
+      found = found | equal(call.input(), infinity);
+  return found;
+}
+
+Value convert(Call &call, ElemKind kind) {
+  // Both concern only the 8-bit floats.
+  call.ignore("saturate");
+  call.ignore("round_mode");
+  return cast(call.input(), kind);
+}
+
+Outputs gemm(Call &call) {
+  auto matrix = [&](size_t index, const char *transposed) {
+    require(call.input(index).rank() == 2, "needs matrices, not {}", call.input(index).type());
+    return call.flag(transposed) ? transpose(call.input(index), {1, 0}) : call.input(index);
+  };
+  auto scaled = [&](Value x, const char *factor) {
+    double number = call.real(factor, 1);
+    if (!isFloat(x.kind()) && number != std::trunc(number))
+      unsupported("a fractional {} for integers", factor);
+    return number == 1 ? x : x * number;
+  };
+  Value a = matrix(0, "transA");
+  Value product = scaled(matrixProduct(a, matrix(1, "transB")), "alpha");
+  Value bias = call.optionalInput(2);
+  if (call.real("beta", 1) == 0 || !bias)
+    return product;
+  require(broadcastShapes(bias.shape(), product.shape()) == product.shape(),
+          "the bias does not broadcast to the product");
+  return product + scaled(bias, "beta");
+}
+
+} // namespace
+
+void addArithmetic(OperatorTable &table) {
+  using enum Opcode;
+  for (Opcode opcode : {Neg, Abs, Sqrt, Exp, Log, Sin, Cos, Atan, Tanh, Erf, Round, Floor})
+    table[std::string(toString(opcode))] = [=](Call &call) {
+      return apply(opcode, {call.input()});
+    };
+  for (Opcode opcode : {Add, Sub, Mul, Div, And, Or, Xor, Equal, Less})
+    table[std::string(toString(opcode))] = [=](Call &call) {
+      return apply(opcode, {call.input(0), call.input(1)});
+    };
+  for (std::string name : {"And", "Or", "Xor"})
+    table["Bitwise" + name] = table[name];
+
+  table["BitShift"] = bitShift;
+  table["BitwiseNot"] = [](Call &call) { return -call.input() - 1; };
+  table["Cast"] = [](Call &call) { return convert(call, call.kind("to")); };
+  table["CastLike"] = [](Call &call) { return convert(call, call.input(1).kind()); };
+  table["Ceil"] = [](Call &call) { return ceil(call.input()); };
+  table["Gemm"] = gemm;
+  table["Greater"] = [](Call &call) { return greater(call.input(0), call.input(1)); };
+  table["GreaterOrEqual"] = [](Call &call) { return lessOrEqual(call.input(1), call.input(0)); };
+  table["IsInf"] = isInfinite;
+  table["IsNaN"] = [](Call &call) { return isNaN(call.input()); };
+  table["LessOrEqual"] = [](Call &call) { return lessOrEqual(call.input(0), call.input(1)); };
+  table["MatMul"] = [](Call &call) { return matrixProduct(call.input(0), call.input(1)); };
+  table["Max"] = [](Call &call) { return combineAll(call, Max); };
+  table["Mean"] = [](Call &call) {
+    return combineAll(call, Add) / static_cast<double>(call.inputCount());
+  };
+  table["Min"] = [](Call &call) { return combineAll(call, Min); };
+  table["Mod"] = mod;
+  table["Not"] = [](Call &call) { return logicalNot(call.input()); };
+  table["Pow"] = power;
+  table["Reciprocal"] = [](Call &call) { return 1 / call.input(); };
+  table["Sign"] = [](Call &call) { return sign(call.input()); };
+  table["Sum"] = [](Call &call) { return combineAll(call, Add); };
+  table["Where"] = [](Call &call) { return select(call.input(0), call.input(1), call.input(2)); };
+}
+
+} // namespace ingot::onnx

@@ -1,0 +1,130 @@
+#include "Onnx/Scope.h"
+
+#include "Onnx/Operators.h"
+#include "Onnx/Ordering.h"
+
+#include <utility>
+
+namespace ingot::onnx {
+namespace {
+
+constexpr int64_t oldestOpset = 7;
+constexpr int deepestNesting = 64;
+constexpr int64_t mostNodes = 1'000'000;
+
+} // namespace
+
+Scope::Scope(Import &import)
+    : import_(import), graph_(import.model.graph), opsets_(&import.model.opsets) {}
+
+Scope::Scope(const Scope &outer, const GraphDef &graph)
+    : import_(outer.import_), graph_(graph), opsets_(outer.opsets_),
+      callerAttributes_(outer.callerAttributes_), depth_(outer.depth_ + 1) {
+  require(depth_ <= deepestNesting, "graphs and functions nest more than {} deep", deepestNesting);
+}
+
+void Scope::define(const std::string &name, Value value) {
+  require(values_.emplace(name, value).second, "the value {} is defined twice", quote(name));
+  if (depth_ == 0 && value && value.name().empty() && !import_.graph.hasName(name))
+    import_.graph.setName(value, name);
+}
+
+Value Scope::find(const std::string &name) {
+  if (auto known = values_.find(name); known != values_.end())
+    return known->second;
+  if (auto stored = graph_.initializers.find(name); stored != graph_.initializers.end()) {
+    if (const auto *error = std::get_if<Error>(&stored->second))
+      throw Error(*error);
+    define(name, import_.graph.apply(Constant(std::get<Tensor>(stored->second))));
+    return values_.at(name);
+  }
+  require(enclosing_, "the value {} is not defined", quote(name));
+  return enclosing_->find(name);
+}
+
+const AttributeValue *Scope::attribute(const NodeDef &node, const std::string &name) const {
+  auto lookUp = [](const AttributeValues &values, const std::string &key) {
+    auto found = values.find(key);
+    return found == values.end() ? nullptr : &found->second;
+  };
+  const AttributeValue *value = lookUp(node.attributes, name);
+  const auto *reference = std::get_if<AttributeReference>(value);
+  return !reference          ? value
+         : callerAttributes_ ? lookUp(*callerAttributes_, reference->name)
+                             : nullptr;
+}
+
+Values Scope::run(const std::vector<std::string> &outputs) {
+  for (const NodeDef *node : nodesFor(graph_, outputs))
+    withContext(fmt::format("{} node {}", node->type, quote(nameOf(*node))),
+                [&] { importNode(*node); });
+  Values values;
+  for (const std::string &output : outputs)
+    values.push_back(find(output));
+  return values;
+}
+
+Values Scope::runWith(const Values &arguments) {
+  require(arguments.size() <= graph_.inputs.size(), "gives {} inputs to a graph that takes {}",
+          arguments.size(), graph_.inputs.size());
+  for (size_t index = 0; index < graph_.inputs.size(); ++index)
+    define(graph_.inputs[index].name, index < arguments.size() ? arguments[index] : Value());
+  std::vector<std::string> outputs;
+  for (const PortDef &output : graph_.outputs)
+    outputs.push_back(output.name);
+  return run(outputs);
+}
+
+Values Scope::runSubgraph(const GraphDef &graph, const Values &arguments) {
+  Scope inner(*this, graph);
+  inner.enclosing_ = this;
+  return inner.runWith(arguments);
+}
+
+Values Scope::callFunction(const FunctionDef &function, const NodeDef &node, const Values &inputs) {
+  AttributeValues attributes = function.defaults;
+  for (const auto &[name, unresolved] : node.attributes)
+    if (const AttributeValue *value = attribute(node, name))
+      attributes.insert_or_assign(name, *value);
+  Scope body(*this, function.body);
+  body.opsets_ = &function.opsets;
+  body.callerAttributes_ = std::make_shared<AttributeValues>(std::move(attributes));
+  return body.runWith(inputs);
+}
+
+Values Scope::callOperator(const NodeDef &node, const Values &inputs) {
+  const auto &functions = import_.model.functions;
+  if (auto function = functions.find({node.domain, node.type, node.overload});
+      function != functions.end())
+    return callFunction(function->second, node, inputs);
+  auto opset = opsets_->find(node.domain);
+  require(opset != opsets_->end(), "the file imports no operator set for its domain");
+  if (node.domain.empty() && opset->second < oldestOpset)
+    unsupported("its operator set, {}, which is older than {},", opset->second, oldestOpset);
+  Call call(node, inputs, opset->second, *this);
+  Values results = operatorTable().at(qualifiedName(node))(call).values;
+  call.requireAllAttributesAskedFor();
+  return results;
+}
+
+void Scope::importNode(const NodeDef &node) {
+  Graph &graph = import_.graph;
+  if (++import_.nodesImported > mostNodes || std::cmp_greater(graph.size(), mostNodes))
+    unsupported("a graph that unrolls to more than {} nodes", mostNodes);
+  size_t firstNew = graph.size();
+  Values inputs;
+  for (const std::string &name : node.inputs)
+    inputs.push_back(name.empty() ? Value() : find(name));
+  Values results = callOperator(node, inputs);
+  for (size_t id = firstNew; id < graph.size(); ++id)
+    if (graph.node(id).layer.empty())
+      graph.setLayer(graph.node(id), nameOf(node));
+  for (size_t index = 0; index < node.outputs.size(); ++index) {
+    if (node.outputs[index].empty())
+      continue;
+    require(index < results.size() && results[index], "has no output number {}", index + 1);
+    define(node.outputs[index], results[index]);
+  }
+}
+
+} // namespace ingot::onnx

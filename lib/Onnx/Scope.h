@@ -1,0 +1,52 @@
+#pragma once
+
+#include "Onnx/Call.h"
+#include "Onnx/ConstantEvaluator.h"
+
+namespace ingot::onnx {
+
+/// What all scopes of one import share.
+struct Import {
+  const ModelDef &model;
+  Graph &graph;
+  ConstantEvaluator constants;
+  /// Counts the nodes of loops and functions each time that they are unrolled.
+  int64_t nodesImported = 0;
+};
+
+/// The named values of the model's graph, of one pass through a subgraph, or of one function call.
+class Scope {
+public:
+  /// The model's own graph. Its values keep their names.
+  explicit Scope(Import &import);
+
+  Import &import() const { return import_; }
+  void define(const std::string &name, Value value);
+  /// Imports the nodes that `outputs` need, in whatever order the file lists them.
+  Values run(const std::vector<std::string> &outputs);
+  Values runSubgraph(const GraphDef &graph, const Values &arguments);
+
+  /// The node's attribute, with a reference to the calling node's followed. Null if absent.
+  const AttributeValue *attribute(const NodeDef &node, const std::string &name) const;
+
+private:
+  Scope(const Scope &outer, const GraphDef &graph);
+
+  Values runWith(const Values &arguments);
+  Value find(const std::string &name);
+  void importNode(const NodeDef &node);
+  Values callOperator(const NodeDef &node, const Values &inputs);
+  Values callFunction(const FunctionDef &function, const NodeDef &node, const Values &inputs);
+
+  Import &import_;
+  const GraphDef &graph_;
+  const Opsets *opsets_;
+  /// For a subgraph, which sees the values around it.
+  Scope *enclosing_ = nullptr;
+  /// Those of the node whose function this is.
+  std::shared_ptr<const AttributeValues> callerAttributes_;
+  int depth_ = 0;
+  std::map<std::string, Value> values_;
+};
+
+} // namespace ingot::onnx

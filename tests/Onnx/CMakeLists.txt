@@ -1,0 +1,1 @@
+ingot_test(Onnx SOURCES ImportTest.cpp USES Testing Onnx Formats)

@@ -1,0 +1,125 @@
+#include "CPU/CpuBackend.h"
+#include "Compiler/Compile.h"
+#include "Formats/Safetensors.h"
+#include "Interpreter/Interpreter.h"
+#include "Onnx/OnnxModel.h"
+#include "Ops/Conv.h"
+#include "Ops/MatMul.h"
+#include "Tensor/Elements.h"
+#include "Testing/Expectations.h"
+#include "Testing/Networks.h"
+#include "Testing/ScratchFolder.h"
+
+namespace ingot {
+namespace {
+
+using testing::ElementsAre;
+
+const Tensors &stored() {
+  static const Tensors tensors = readSafetensors("Onnx/cases/cases.safetensors");
+  return tensors;
+}
+
+std::vector<std::string> caseNames() {
+  std::vector<std::string> names;
+  for (const auto &[key, tensor] : stored())
+    if (key.ends_with("/model"))
+      names.push_back(key.substr(0, key.find('/')));
+  return names;
+}
+
+class Case : public testing::TestWithParam<std::string> {};
+
+TEST_P(Case, GivesTheExpectedValuesOnBothBackends) {
+  ScratchFolder folder;
+  OnnxModel model(folder.write("case.onnx", bytesOf(stored().at(GetParam() + "/model"))));
+  Tensors inputs;
+  for (const onnx::PortDef &input : model.inputs())
+    inputs[input.name] = stored().at(GetParam() + "/input/" + input.name);
+  Function function = model.import("case", {.inputValues = inputs});
+
+  for (const auto &backend : {makeInterpreter(), makeCpuBackend({}, {})}) {
+    Tensors outputs = compileAndRun(function, *backend, inputs).outputs;
+    for (size_t index = 0; const NamedValue &output : function.outputs()) {
+      const Tensor &expected = stored().at(fmt::format("{}/output/{}", GetParam(), index++));
+      ASSERT_EQ(output.value.type(), expected.type()) << output.name;
+      double tolerance = isHalf(expected.kind()) ? 2e-3 : isFloat(expected.kind()) ? 1e-5 : 0;
+      EXPECT_LE(relativeError(outputs.at(output.name), expected), tolerance) << output.name;
+    }
+  }
+  for (Function prepared = prepare(function, {}); const Node &node : prepared.graph().nodes())
+    if (GetParam().starts_with("quantized") && (node.as<Conv>() || node.as<MatMul>())) {
+      EXPECT_EQ(node.result().kind(), ElemKind::I32) << node.describe();
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(Onnx, Case, testing::ValuesIn(caseNames()),
+                         [](const auto &test) { return test.param; });
+
+class Import : public testing::Test {
+protected:
+  std::string write(const std::string &name) const {
+    return folder.write(name + ".onnx", bytesOf(stored().at("models/" + name)));
+  }
+  Function import(const std::string &name, const ImportOptions &options = {}) const {
+    return OnnxModel(write(name)).import("f", options);
+  }
+
+  ScratchFolder folder;
+};
+
+TEST_F(Import, ExternalDataMayLieBehindALink) {
+  ScratchFolder blobs;
+  Tensor numbers = Tensor::fromValues({ElemKind::F32, {3}}, {1, 2, 3});
+  EXPECT_ERROR(import("external"), "weights.bin: cannot open");
+  std::filesystem::create_symlink(blobs.write("blob", bytesOf(numbers)), folder / "weights.bin");
+  Tensors outputs = evaluateDirectly(import("external"), {{"x", Tensor({ElemKind::F32, {2}})}});
+  EXPECT_THAT(outputs.at("y").toValues(), ElementsAre(2, 3));
+  blobs.write("blob", "too short");
+  EXPECT_ERROR(import("external"), "weights.bin: is cut short");
+  EXPECT_ERROR(import("climbing"), "not inside the model's folder");
+  EXPECT_ERROR(import("absolute"), "not inside the model's folder");
+}
+
+TEST_F(Import, OpenDimensionsAndChosenOutputs) {
+  EXPECT_ERROR(import("open"), "set it with -onnx-define-symbol=batch,1");
+  Function cut = import("open", {.symbols = {{"batch", 5}}, .outputs = {"a"}});
+  EXPECT_EQ(operatorsIn(cut), "Neg");
+  EXPECT_EQ(cut.outputs()[0].value.shape(), Shape({5, 2}));
+  EXPECT_ERROR(import("open", {.inputTypes = {{"x", {ElemKind::F32, {5, 3}}}}}),
+               "must be f32[batch,2], not f32[5,3]");
+}
+
+TEST_F(Import, AFaultyGraphGetsItsCause) {
+  EXPECT_ERROR(
+      import("unknown"),
+      "2 operators are not supported: NonZero (2 nodes, first \"a\"), Unique (node \"y\")");
+  EXPECT_ERROR(import("cycle"), "depends on a cycle");
+  EXPECT_ERROR(import("undefined"), "the value \"ghost\" is not defined");
+  EXPECT_ERROR(import("mismatched"), "Add node \"y\": Add(f32[2], f32[3])");
+  EXPECT_ERROR(import("attribute"), "the attribute \"twice\" is not supported");
+  EXPECT_ERROR(import("dynamic"), "depends on the elements of the input \"s\"");
+  EXPECT_ERROR(import("recursive"), "nest more than 64 deep");
+}
+
+TEST_F(Import, AFaultyFileGetsItsCause) {
+  EXPECT_ERROR(OnnxModel(folder.write("m.onnx", "")), "m.onnx: is empty");
+  EXPECT_ERROR(OnnxModel(folder.write("m.onnx", "version https://git-lfs.github.com/spec/v1\n")),
+               "Git LFS pointer");
+  std::string whole = readFile(write("open"));
+  EXPECT_ERROR(OnnxModel(folder.write("m.onnx", whole.substr(0, whole.size() / 2))), "cut short");
+}
+
+// To update the list, paste the text that this test prints when it fails.
+TEST(Manual, ListsEveryOperator) {
+  std::map<char, std::string> byLetter;
+  for (const std::string &name : supportedOnnxOperators())
+    byLetter[name[0]] += " " + name;
+  std::string table = "| | operators |\n|---|---|\n";
+  for (const auto &[letter, names] : byLetter)
+    table += fmt::format("| {} |{} |\n", letter, names);
+  EXPECT_TRUE(readFile("../docs/onnx.md").ends_with(table)) << table;
+}
+
+} // namespace
+} // namespace ingot
