@@ -26,6 +26,8 @@ public:
   Launch generate() {
     if (const auto *op = node_.as<Concat>())
       concat(resolveAxis(op->axis, node_.result().rank()));
+    else if (node_.as<BitCast>())
+      copy(operand(0), result_, node_.result().type().size());
     else if (const auto *scatterOp = node_.as<Scatter>())
       scatter(scatterOp->combiner);
     else if (const auto *scanOp = node_.as<Scan>())

@@ -6,7 +6,7 @@
 
 namespace ingot::cpu {
 
-/// Emits the kernel of a Concat, Gather, Scatter, Scan or ArgSort.
+/// Emits the kernel of a Standalone operator.
 Launch generateStandalone(Emitter &k, const Group &group);
 
 } // namespace ingot::cpu

@@ -2,6 +2,7 @@
 
 import enum
 import json
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -65,6 +66,21 @@ def _numbered(folder: Path, stem: str, extension: str) -> list[Path]:
     return [folder / f"{stem}_{index}.{extension}" for index in range(count)]
 
 
+def _load(file: Path) -> Any:
+    return onnx.numpy_helper.to_array(onnx.load_tensor(file))
+
+
+def _expected_output(data_set: Path, index: int) -> Any:
+    if not re.fullmatch(r"test_qlinearmatmul_\dD_int8_float\d+", data_set.parent.name):
+        return _load(data_set / f"output_{index}.pb")
+    # The stored outputs of these four wrap around where the specification saturates.
+    a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = (
+        _load(file).astype(np.float64) for file in _numbered(data_set, "input", "pb")
+    )
+    steps = np.rint((a - a_zero) @ (b - b_zero) * (a_scale * b_scale / y_scale))
+    return np.clip(steps + y_zero, -128, 127).astype(np.int8)
+
+
 def _compare_outputs(data_set: Path, results: Path, summaries: list[Any]) -> str | None:
     """The first difference from the expected outputs, if there is one."""
     settings = data_set.parent / "data.json"
@@ -77,7 +93,7 @@ def _compare_outputs(data_set: Path, results: Path, summaries: list[Any]) -> str
     for index, port in enumerate(ports):
         if not port.type.HasField("tensor_type"):
             return f"{port.name} must be no plain tensor"
-        expected = onnx.numpy_helper.to_array(onnx.load_tensor(data_set / f"output_{index}.pb"))
+        expected = _expected_output(data_set, index)
         actual = np.load(files[index])
         # The file holds bf16 as float32, so only the summary tells the two apart.
         dtype = "bfloat16" if summaries[index]["type"] == "bf16" else actual.dtype.name

@@ -48,6 +48,16 @@ void Concat::evaluate(std::span<const Tensor> operands, std::span<Tensor> result
     }
 }
 
+Types BitCast::infer(const Types &operands) const {
+  require(byteSize(to) == byteSize(operands[0].kind()) && (isFloat(to) || isInteger(to)),
+          "cannot keep the bits as {}", to);
+  return {operands[0].withKind(to)};
+}
+
+void BitCast::evaluate(std::span<const Tensor> operands, std::span<Tensor> results) const {
+  std::copy_n(operands[0].data(), operands[0].type().bytes(), results[0].data());
+}
+
 Types Gather::infer(const Types &operands) const {
   const Shape &shape = operands[0].shape();
   require(shape.size() == 3, "needs [outer, n, inner]");

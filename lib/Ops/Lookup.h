@@ -17,6 +17,18 @@ struct Concat final : Standalone {
   void evaluate(std::span<const Tensor> operands, std::span<Tensor> results) const override;
 };
 
+/// The same bits, as another number kind of the same width.
+struct BitCast final : Standalone {
+  ElemKind to;
+
+  explicit BitCast(ElemKind to = ElemKind::F32) : to(to) {}
+  std::string_view kind() const override { return "BitCast"; }
+  Attributes attributes() override { return {{"to", &to}}; }
+  size_t operandCount() const override { return 1; }
+  Types infer(const Types &operands) const override;
+  void evaluate(std::span<const Tensor> operands, std::span<Tensor> results) const override;
+};
+
 /// [outer, n, inner] and m indices give [outer, m, inner].
 struct Gather final : Standalone {
   std::string_view kind() const override { return "Gather"; }

@@ -38,6 +38,7 @@ Factories listOperators() {
     add(Scatter(combiner));
   add(ArgSort());
   add(BatchNorm());
+  add(BitCast());
   add(Broadcast());
   add(Concat());
   add(Conv());

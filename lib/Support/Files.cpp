@@ -48,6 +48,11 @@ private:
   int number_;
 };
 
+struct Unmap {
+  size_t size;
+  void operator()(void *mapping) const { munmap(mapping, size); }
+};
+
 /// A pipe or a device such as /dev/stdout, which is written to and never replaced.
 bool isStream(const std::string &path) {
   std::error_code ignored;
@@ -122,8 +127,11 @@ MappedFile mapFile(const std::string &path) {
   void *start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   if (start == MAP_FAILED)
     failWithErrno("map", path);
-  return {{static_cast<const char *>(start), size},
-          std::shared_ptr<void>(start, [size](void *mapping) { munmap(mapping, size); })};
+  return {{static_cast<const char *>(start), size}, std::shared_ptr<void>(start, Unmap{size})};
+}
+
+bool isFileMapping(const std::shared_ptr<const void> &memory) {
+  return std::get_deleter<Unmap>(memory);
 }
 
 } // namespace ingot

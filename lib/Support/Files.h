@@ -22,4 +22,7 @@ struct MappedFile {
 };
 MappedFile mapFile(const std::string &path);
 
+/// Whether `memory` shares its ownership with a MappedFile.
+bool isFileMapping(const std::shared_ptr<const void> &memory);
+
 } // namespace ingot

@@ -1,10 +1,15 @@
 #include "Tensor/TensorPool.h"
 
+#include "Support/Files.h"
 #include "Tensor/Elements.h"
 
 namespace ingot {
 
 Tensor TensorPool::intern(Tensor tensor) {
+  // Such as a large embedding table, of which a run reads only a few rows.
+  constexpr int64_t smallestLeftMapped = 16 << 20;
+  if (tensor.type().bytes() >= smallestLeftMapped && isFileMapping(tensor.data_))
+    return tensor;
   Digest digest = digestOf(bytesOf(tensor));
   std::lock_guard lock(mutex_);
   if (storage_.size() >= nextSweepAt_) {

@@ -1,5 +1,6 @@
 #include "IR/Rewrite.h"
 #include "Ops/Conv.h"
+#include "Ops/Lookup.h"
 #include "Ops/MatMul.h"
 #include "Ops/Movement.h"
 #include "Ops/Ordered.h"
@@ -62,7 +63,7 @@ Function convertToHalf(const Function &function, ElemKind kind, const NodeSelect
   PerValue<bool> isLarge = findLarge(function.graph(), kind);
   PerValue<Value> halves(function.graph());
   return rewrite(function, [&](Rewriter &r, const Node &node) -> Replacement {
-    if (node.result().kind() != ElemKind::F32 || node.as<Constant>() ||
+    if (node.result().kind() != ElemKind::F32 || node.as<Constant>() || node.as<BitCast>() ||
         hasOpcode(node, Opcode::Cast) || isRequantization[node.result()] ||
         isLarge[node.result()] || excluded.contains(node))
       return keep;

@@ -1,4 +1,5 @@
 #include "Onnx/Operators.h"
+#include "Ops/Lookup.h"
 
 #include <cmath>
 
@@ -103,6 +104,9 @@ void addArithmetic(OperatorTable &table) {
   for (std::string name : {"And", "Or", "Xor"})
     table["Bitwise" + name] = table[name];
 
+  table["BitCast"] = [](Call &call) {
+    return call.b.graph().apply(BitCast(call.kind("to")), {call.input()});
+  };
   table["BitShift"] = bitShift;
   table["BitwiseNot"] = [](Call &call) { return -call.input() - 1; };
   table["Cast"] = [](Call &call) { return convert(call, call.kind("to")); };

@@ -67,15 +67,12 @@ Outputs loop(Call &call) {
   return iterations.finish(call);
 }
 
-Outputs scan(Call &call) {
-  if (call.opset < 9)
-    unsupported("the batched Scan of operator set 8");
-  Values inputs = call.inputs();
+Values scanOnce(Call &call, const Values &inputs, const char *directions) {
   int64_t count = call.integer("num_scan_inputs");
   require(count > 0 && count <= std::ssize(inputs), "num_scan_inputs is out of range");
   Values scanned(inputs.end() - count, inputs.end());
   Shape axes = call.integers("scan_input_axes", Shape(count));
-  Shape reversed = call.integers("scan_input_directions", Shape(count));
+  Shape reversed = call.integers(directions, Shape(count));
   require(std::ssize(axes) == count && std::ssize(reversed) == count,
           "needs an axis and a direction for each scanned input");
   int64_t length = extent(scanned[0], axes[0]);
@@ -94,6 +91,24 @@ Outputs scan(Call &call) {
   }
   return iterations.finish(call, call.integers("scan_output_axes", Shape()),
                            call.integers("scan_output_directions", Shape()));
+}
+
+/// In operator set 8, every input and output has a batch axis in front.
+Outputs scan(Call &call) {
+  if (call.opset >= 9)
+    return scanOnce(call, call.inputs(), "scan_input_directions");
+  if (call.optionalInput(0))
+    unsupported("sequence_lens");
+  int64_t batch = extent(call.input(1), 0);
+  requireFewIterations(batch);
+  Iterations items;
+  for (int64_t item = 0; item < batch; ++item) {
+    Values inputs;
+    for (size_t index = 1; index < call.inputCount(); ++index)
+      inputs.push_back(squeeze(slice(call.input(index), 0, item, 1), 0));
+    items.advance(scanOnce(call, inputs, "directions"));
+  }
+  return items.finish(call);
 }
 
 Outputs branch(Call &call) {

@@ -78,6 +78,7 @@ def indexing():
 
 
 def arithmetic():
+    yield on_x("bit_cast", 26, "y0 = BitCast <to = 6> (x)", X.view(np.int32))
     whole = X.astype(np.int32)
     with np.errstate(all="ignore"):
         yield on_x(
@@ -93,6 +94,13 @@ def arithmetic():
 
 
 def control_flow():
+    yield on_x(
+        "batched_scan_of_opset_8",
+        8,
+        'y0 = Scan ("", x) <num_scan_inputs = 1, directions = [1],'
+        " body = b (number) => (out) { out = Neg (number) }>",
+        -X[:, ::-1],
+    )
     yield on_x(
         "shape_arithmetic_decides_a_branch",
         18,
