@@ -139,7 +139,7 @@ Vec exponential(Vec x) {
   constexpr double ln2Low = 3.1946184945309417232e-05;
   Vec r = multiplyAdd(n, number(-ln2Low), multiplyAdd(n, number(-ln2High), x));
 
-  Vec series = polynomial(r, termsFor(x, 8, 14), &inverseFactorial);
+  Vec series = polynomial(r, termsFor(x, 8, 14), [](int i) { return inverseFactorial(i); });
 
   // 2^n itself may be out of range, so it is applied in two halves.
   Vec exponent = k.bitcast(shifted, format.bitsKind) - k.bitcast(shifter, format.bitsKind);

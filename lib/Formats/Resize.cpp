@@ -18,13 +18,15 @@ struct Filter {
   std::vector<int32_t> weights;
 };
 
+int64_t roundHalfUp(double x) { return static_cast<int64_t>(std::floor(x + 0.5)); }
+
 /// A triangle that reaches to the neighbouring pixels of the source or of the result, whichever
 /// are further apart. It is normalized, so that the edges keep their brightness.
 Filter filterAt(int64_t position, double scale, int64_t sourceSize) {
   double radius = std::max(scale, 1.0);
   double centre = (position + 0.5) * scale;
-  auto first = std::max<int64_t>(static_cast<int64_t>(centre - radius + 0.5), 0);
-  auto end = std::min(static_cast<int64_t>(centre + radius + 0.5), sourceSize);
+  auto first = std::max<int64_t>(roundHalfUp(centre - radius), 0);
+  auto end = std::min(roundHalfUp(centre + radius), sourceSize);
   auto heightAt = [&](int64_t source) {
     return std::max(1 - std::abs((source - centre + 0.5) * (1 / radius)), 0.0);
   };
@@ -34,7 +36,7 @@ Filter filterAt(int64_t position, double scale, int64_t sourceSize) {
   Filter filter = {first};
   for (int64_t source = first; source < end; ++source)
     filter.weights.push_back(
-        static_cast<int32_t>(heightAt(source) / total * (1 << fractionBits) + 0.5));
+        static_cast<int32_t>(roundHalfUp(heightAt(source) / total * (1 << fractionBits))));
   return filter;
 }
 

@@ -83,7 +83,9 @@ std::string Lexer::name() {
   };
   std::string content;
   for (char c = take(); c != '"'; c = take()) {
-    if (c == '\\' && (c = take()) == 'x') {
+    bool isEscaped = c == '\\';
+    c = isEscaped ? take() : c;
+    if (isEscaped && c == 'x') {
       const std::string digits = {take(), take()};
       uint8_t code = 0;
       if (std::from_chars(digits.data(), digits.data() + 2, code, 16).ptr != digits.data() + 2)

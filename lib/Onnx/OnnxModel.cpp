@@ -97,6 +97,14 @@ void defineInputs(const GraphDef &graph, const ImportOptions &options, Scope &sc
     if (!port.problem.empty() && !graph.initializers.contains(port.name))
       fail(ErrorCode::Unsupported, "input {}: {}", quote(port.name), port.problem);
 
+  for (const auto &symbol : options.symbols)
+    if (std::ranges::none_of(graph.inputs, [&](const PortDef &port) {
+          return port.dimensions &&
+                 std::ranges::count(*port.dimensions, Dimension(symbol.first)) > 0;
+        }))
+      fail(ErrorCode::InvalidArgument, "-onnx-define-symbol: no input has the open dimension {}",
+           quote(symbol.first));
+
   std::map<std::string, int64_t> symbols = options.symbols;
   for (const auto &[name, type] : given) {
     auto port = std::ranges::find(graph.inputs, name, &PortDef::name);

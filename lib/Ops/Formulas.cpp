@@ -95,13 +95,19 @@ Value pow(Value base, Operand exponent) {
       return sqrt(base);
     exponent = builderOf(base).scalar(ElemKind::F64, number);
   }
-  bool areIntegers = isInteger(base.kind()) && isInteger(exponent.value.kind());
-  ElemKind wide = areIntegers ? ElemKind::I64 : ElemKind::F64;
-  Value wideBase = cast(base, wide);
-  Value power = (areIntegers ? integerPower : floatPower)(wideBase, cast(exponent.value, wide));
-  if (!areIntegers && isInteger(base.kind())) // A whole result must not fall just short.
-    power = power * (1 + 0x1p-44);
-  return cast(power, base.kind());
+  auto powerIn = [&](ElemKind wide) {
+    Value wideBase = cast(base, wide);
+    return cast((isFloat(wide) ? floatPower : integerPower)(wideBase, cast(exponent.value, wide)),
+                base.kind());
+  };
+  if (isFloat(base.kind()) || !isFloat(exponent.value.kind()))
+    return powerIn(isFloat(base.kind()) ? ElemKind::F64 : ElemKind::I64);
+  // A root that is whole, as of 9 to the 0.5, must not fall just short of it.
+  Value wideBase = cast(base, ElemKind::F64);
+  Value root =
+      cast(floatPower(wideBase, cast(exponent.value, ElemKind::F64)) * (1 + 0x1p-44), base.kind());
+  Value whole = powerIn(ElemKind::I64);
+  return select(equal(floor(exponent.value), exponent.value), whole, root);
 }
 
 } // namespace ingot

@@ -89,7 +89,8 @@ Value integerConv(OffsetIntegers x, OffsetIntegers weights, Window window, int64
     sums = sums - sum(cast(weights.integers, I32), axisRange(1, std::ssize(shape))) * xZero;
   if (!isZero(weights.zeroPoint)) {
     Value xSums = windowSums(conv, x.integers, shape);
-    xSums = xSums - xZero * (weights.integers.type().size() / shape[0]);
+    int64_t depth = weights.integers.type().size() / shape[0];
+    xSums = xSums - xZero * depth;
     sums = sums - xSums * cast(weights.zeroPoint, I32);
   }
   return sums;

@@ -7,6 +7,7 @@
 #include "Ops/Pool.h"
 #include "Ops/Quantize.h"
 #include "Ops/Reduce.h"
+#include "Ops/Softmax.h"
 #include "Tensor/Elements.h"
 #include "Transforms/Precision.h"
 
@@ -26,19 +27,51 @@ std::optional<float> findOverflow(Value value, ElemKind kind) {
   return std::nullopt;
 }
 
-/// For each value, whether it is or follows from a square, a sum, an exponential or a huge constant
-/// such as an attention mask's. It is trusted to be of ordinary size again at the next product.
-PerValue<bool> findLarge(const Graph &graph, ElemKind kind) {
+bool onlyMoves(const Node &node) {
+  return node.as<Movement>() || node.as<Reshape>() || node.as<Concat>();
+}
+
+bool isSum(Value value) {
+  while (onlyMoves(value.node()))
+    value = operandOf(value);
+  const auto *reduce = producer<Reduce>(value);
+  return producer<Scan>(value) || producer<SumPool>(value) ||
+         (reduce && (reduce->combiner == Opcode::Add || reduce->combiner == Opcode::Mul));
+}
+
+/// A mask's huge number, or an epsilon that would vanish.
+bool isExtremeConstant(const Node &node, ElemKind kind) {
+  if (const auto *pad = node.as<Pad>())
+    return std::abs(pad->fill) >= 65520 && std::isfinite(pad->fill);
+  const Tensor *constant = constantOf(node.result());
+  double size = constant && constant->size() == 1 ? std::abs(constant->toValues()[0]) : 0;
+  return findOverflow(node.result(), kind) || (kind == ElemKind::F16 && size > 0 && size < 0x1p-14);
+}
+
+/// For each value, whether 16 bits may lack the range for it: a square, a sum, an exponential, an
+/// extreme constant, the masked scores of a softmax, and what follows from those. Values are
+/// trusted to be of ordinary size again at the next product, unless that takes a bare sum.
+PerValue<bool> findExtreme(const Graph &graph, ElemKind kind) {
   PerValue<bool> found(graph);
+  for (size_t id = graph.size(); id-- > 0;) {
+    const Node &node = graph.node(id);
+    bool masks = hasOpcode(node, Opcode::Add) || hasOpcode(node, Opcode::Select) || onlyMoves(node);
+    if (node.as<Softmax>() || (masks && found[node.result()]))
+      for (Value operand : node.operands)
+        found[operand] = true;
+  }
   for (const Node &node : graph.nodes()) {
-    if (node.as<Conv>() || node.as<MatMul>() || node.result().kind() != ElemKind::F32)
-      continue;
-    const auto *reduce = node.as<Reduce>();
-    bool grows = (hasOpcode(node, Opcode::Mul) && node.operands[0] == node.operands[1]) ||
-                 hasOpcode(node, Opcode::Exp) || node.as<Scan>() || node.as<SumPool>() ||
-                 (reduce && (reduce->combiner == Opcode::Add || reduce->combiner == Opcode::Mul));
-    found[node.result()] = grows || findOverflow(node.result(), kind) ||
-                           std::ranges::any_of(node.operands, [&](Value x) { return found[x]; });
+    bool &isExtreme = found[node.result()];
+    if (node.result().kind() != ElemKind::F32)
+      isExtreme = false;
+    else if (node.as<Conv>() || node.as<MatMul>())
+      isExtreme = isSum(node.operands[0]);
+    else
+      isExtreme = isExtreme ||
+                  (hasOpcode(node, Opcode::Mul) && node.operands[0] == node.operands[1]) ||
+                  hasOpcode(node, Opcode::Exp) || (!onlyMoves(node) && isSum(node.result())) ||
+                  isExtremeConstant(node, kind) ||
+                  std::ranges::any_of(node.operands, [&](Value x) { return found[x]; });
   }
   return found;
 }
@@ -60,12 +93,12 @@ PerValue<bool> findRequantization(const Graph &graph) {
 
 Function convertToHalf(const Function &function, ElemKind kind, const NodeSelection &excluded) {
   PerValue<bool> isRequantization = findRequantization(function.graph());
-  PerValue<bool> isLarge = findLarge(function.graph(), kind);
+  PerValue<bool> isExtreme = findExtreme(function.graph(), kind);
   PerValue<Value> halves(function.graph());
   return rewrite(function, [&](Rewriter &r, const Node &node) -> Replacement {
     if (node.result().kind() != ElemKind::F32 || node.as<Constant>() || node.as<BitCast>() ||
         hasOpcode(node, Opcode::Cast) || isRequantization[node.result()] ||
-        isLarge[node.result()] || excluded.contains(node))
+        isExtreme[node.result()] || excluded.contains(node))
       return keep;
 
     Builder b(r.graph());

@@ -99,11 +99,17 @@ private:
       distribution.observe(*tensor);
       return distribution;
     }
-    const std::string &name = profiledValue(value).name();
-    auto found = config_.profile->tensors.find(name);
-    if (found == config_.profile->tensors.end())
+    const auto &tensors = config_.profile->tensors;
+    // At the shapes that were profiled, a slice or a broadcast may have done nothing.
+    Value source = profiledValue(value);
+    while (!tensors.contains(source.name()) &&
+           (producer<Slice>(source) || producer<Broadcast>(source)))
+      source = profiledValue(operandOf(source));
+    auto found = tensors.find(source.name());
+    if (found == tensors.end())
       fail(ErrorCode::InvalidArgument,
-           "the profile has no tensor {}; was it made for another model?", quote(name));
+           "the profile has no tensor {}; was it made for another model, or for shorter sequences?",
+           quote(profiledValue(value).name()));
     return found->second;
   }
 

@@ -17,16 +17,19 @@ Function simplify(Function function) {
   return foldConstants(std::move(function));
 }
 
-// Profiles keep these names, so the scheme must not change.
+// Profiles keep these names, so the scheme must not change. Counting by layer keeps one layer's
+// length, once it is unrolled, from shifting the names in another.
 void nameValues(Function &function) {
   Graph &graph = function.graph();
-  std::map<std::string_view, int> seen;
+  std::map<std::string, int> seen;
   for (const Node &node : graph.nodes()) {
     if (node.as<Constant>() || node.as<Transpose>() || node.as<Reshape>())
       continue;
     for (Value result : node.allResults()) {
       while (result.name().empty()) {
-        std::string name = fmt::format("{}#{}", node.op->kind(), seen[node.op->kind()]++);
+        std::string stem =
+            fmt::format("{}{}{}", node.layer, node.layer.empty() ? "" : "/", node.op->kind());
+        std::string name = fmt::format("{}#{}", stem, seen[stem]++);
         if (!graph.hasName(name))
           graph.setName(result, name);
       }

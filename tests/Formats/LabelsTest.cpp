@@ -24,8 +24,7 @@ TEST(ClassNames, OneNameALine) {
 TEST(GroundTruth, EveryWayToSaveTheSameRows) {
   for (const char *text : {
            "a.jpg,3\nd/b.jpg,0",
-           "\xef\xbb\xbf"
-           "FILE,Class\r\na.jpg,3\r\n\r\n,\r\n./d/b.jpg,0\r\n",
+           "\357\273\277FILE,Class\r\na.jpg,3\r\n\r\n,\r\n./d/b.jpg,0\r\n",
            "sep=;\nfile;class\na.jpg;3,0\n.\\d\\b.jpg;0,0\n;\n",
            "Validation set, 2024\n\nlabel\tFile name\n3\ta.jpg\n0\td/b.jpg\n",
            "a.jpg 3\nd/b.jpg   0\n",

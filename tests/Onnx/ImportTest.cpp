@@ -83,6 +83,7 @@ TEST_F(Import, ExternalDataMayLieBehindALink) {
 
 TEST_F(Import, OpenDimensionsAndChosenOutputs) {
   EXPECT_ERROR(import("open"), "set it with -onnx-define-symbol=batch,1");
+  EXPECT_ERROR(import("open", {.symbols = {{"btach", 5}}}), "no input has the open dimension");
   Function cut = import("open", {.symbols = {{"batch", 5}}, .outputs = {"a"}});
   EXPECT_EQ(operatorsIn(cut), "Neg");
   EXPECT_EQ(cut.outputs()[0].value.shape(), Shape({5, 2}));

@@ -2,6 +2,7 @@
 
 #include "Compiler/Compile.h"
 #include "IR/Verifier.h"
+#include "Ops/Arrays.h"
 #include "Ops/Conv.h"
 #include "Ops/MatMul.h"
 #include "Ops/Pool.h"
@@ -147,6 +148,43 @@ TEST(Half, SquaresLongSumsAndMasksDoNotOverflow) {
   EXPECT_THAT(outputs.at("normalized").toValues(), ElementsAre(1, -1, 1, -1));
   EXPECT_THAT(outputs.at("total").toValues(), ElementsAre(8e4));
   EXPECT_THAT(outputs.at("weights").toValues(), ElementsAre(0.5, 0, 0.5, 0));
+}
+
+TEST(Half, MasksThatAreInputsEpsilonsAndBareSumsKeepTheirRange) {
+  Function function = parseFunction(R"(
+    %x = Input : f32[1,2]  %mask = Input : f32[2]
+    %row = Reshape(%mask) {shape=[1,2]}  %scores = Add(%x, %row)  %weights = Softmax(%scores)
+    %epsilon = Constant : f32[] = [1e-10]  %zero = Sub(%x, %x)  %safe = Add(%zero, %epsilon)
+    %ratio = Div(%zero, %safe)
+    %total = ReduceSum(%x) {axes=[1], keepAxes=true}  %w = Constant : f32[1,1] = [0.25]
+    %product = MatMul(%total, %w)
+    output weights = %weights  output ratio = %ratio  output product = %product)");
+  Tensors outputs = evaluateDirectly(prepare(function, {F16}),
+                                     {{"x", Tensor::fromValues({F32, {1, 2}}, {4e4, 4e4})},
+                                      {"mask", Tensor::fromValues({F32, {2}}, {-3e38, -3e38})}});
+  EXPECT_THAT(outputs.at("weights").toValues(), ElementsAre(0.5, 0.5));
+  EXPECT_THAT(outputs.at("ratio").toValues(), ElementsAre(0, 0));
+  EXPECT_THAT(outputs.at("product").toValues(), ElementsAre(2e4));
+}
+
+TEST(Quantization, AProfileServesOtherShapes) {
+  auto network = [](int64_t steps) {
+    Function function("f");
+    Builder b(function);
+    Value x = b.input("x", {F32, {1, 2}});
+    Value unrolled = x;
+    for (int64_t step = 0; step < steps; ++step)
+      unrolled = unrolled * 0.01;
+    b.output("unrolled", b.name("unrolled", unrolled));
+    Value large = broadcastTo(x * 100, {3 - steps, 2});
+    b.output("y",
+             b.name("y", b.matmul(large, b.constant(Tensor::fromValues({F32, {2, 1}}, {1, 1})))));
+    return function;
+  };
+  Tensors inputs = {{"x", Tensor::fromValues({F32, {1, 2}}, {1, 2})}};
+  Function quantized = prepare(network(1), {.profile = profileOn(network(2), inputs)});
+  EXPECT_THAT(evaluateDirectly(quantized, inputs).at("y").toValues(),
+              testing::Each(testing::DoubleNear(300, 1)));
 }
 
 TEST(QuantizationParameters, FollowTheSchema) {

@@ -132,7 +132,7 @@ TEST_F(ImageClassifier, BadInputGetsOneLine) {
                      "takes f32[2,3,4,6], not f32[2,3,4,4]");
   expectOneLineError("in -m " + fixture("difference.onnx"), "must have one input");
   expectOneLineError("absent.png -m colours.ingot", "absent.png: cannot open");
-  for (auto [flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
+  for (const auto &[flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
            {"-topk=0", "-topk"},
            {"-topk=4", "3 classes"},
            {"-stddev=0", "-stddev"},

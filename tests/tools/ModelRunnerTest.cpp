@@ -127,7 +127,7 @@ TEST_F(ModelRunner, BadInputGetsOneLine) {
   expectOneLineError("-m resnet18 -outputs=absent", "no tensor \"absent\"");
   expectOneLineError("-m resnet18 -input=x=a.npy", "no input \"x\"; it has \"input\"");
   expectOneLineError("-m resnet18 -onnx-define-symbol=N,2", "is for ONNX files");
-  for (auto [flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
+  for (const auto &[flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
            {"", "-onnx-define-symbol"},
            {"-input=a.npy", "no -input for the model's input \"b\""},
            {"-input=a.npy -input=b.npy -input=c.npy", "c.npy is one too many"},

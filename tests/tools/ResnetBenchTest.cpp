@@ -106,7 +106,7 @@ TEST_F(ResnetBench, BadInputGetsOneLine) {
     for (const char *value : {"=0", "=-1", "=99999999999", "=many"})
       expectOneLineError("-" + flag + value, "-" + flag);
   folder.write("cut.safetensors", readFile("Ops/fixtures/pytorch.safetensors").substr(0, 3000));
-  for (auto [flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
+  for (const auto &[flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
            {"-m resnet18 -batchSize=60000 -baseSize=4000", "-batchSize=60000"},
            {"-numDevices=0", "-numDevices"},
            {"-avgPoolFP", "both true"},

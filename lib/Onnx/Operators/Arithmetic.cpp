@@ -14,14 +14,21 @@ Value combineAll(Call &call, Opcode opcode) {
   return total;
 }
 
-/// With the sign of the dividend. For floats it is exact while the quotient is below 2^29.
+/// With the sign of the dividend. Floats take long division, in digits of 28 bits that f64 holds
+/// exactly.
 Value remainder(Value x, Value y) {
   if (!isFloat(x.kind()))
     return x - x / y * y;
+  if (x.kind() == ElemKind::F64)
+    unsupported("the remainder of f64");
   Value dividend = cast(x, ElemKind::F64);
   Value size = abs(dividend);
   Value divisor = abs(cast(y, ElemKind::F64));
-  Value rest = size - floor(size / divisor) * divisor;
+  Value rest = size;
+  for (int shift = 252; shift >= 0; shift -= 28) {
+    Value shifted = divisor * std::ldexp(1, shift);
+    rest = rest - floor(rest / shifted) * shifted;
+  }
   rest = select(less(size, divisor), size, rest);
   return cast(rest * sign(dividend), x.kind());
 }

@@ -192,7 +192,8 @@ Outputs tensorScatter(Call &call) {
   }
   if (mode == "circular")
     positions = positions - positions / capacity * capacity;
-  Value firstOfBatch = positionsAlong(grid, 0) * (sequences / batch);
+  int64_t sequencesPerItem = sequences / batch;
+  Value firstOfBatch = positionsAlong(grid, 0) * sequencesPerItem;
   Value firstRows = (firstOfBatch + positionsAlong(grid, 1)) * capacity;
   Value targets = squeeze(firstRows + normalizedIndices(positions, capacity), 3);
   return reshape(scatterRows(rows, targets, grid), cache.shape());

@@ -118,6 +118,8 @@ Outputs split(Call &call) {
   int64_t length = extent(x, axis);
   std::optional<Shape> sizes = call.integersFrom("split", 1);
   require(!sizes || std::ssize(*sizes) == parts, "needs one size for each output");
+  require(sizes || call.opset >= 18 || length % parts == 0,
+          "{} does not divide into {} equal parts", length, parts);
   Values results;
   int64_t start = 0;
   for (int64_t part = 0; part < parts; ++part) {

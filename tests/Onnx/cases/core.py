@@ -79,6 +79,15 @@ def indexing():
 
 def arithmetic():
     yield on_x("bit_cast", 26, "y0 = BitCast <to = 6> (x)", X.view(np.int32))
+    yield on_x(
+        "exact_remainders_and_powers",
+        18,
+        "huge = Constant <value_float = 1e20> () y0 = Mod <fmod = 1> (huge, x)"
+        " ten = Constant <value_int = 10> () e = Constant <value_float = 14.0> ()"
+        " y1 = Pow (ten, e)",
+        np.fmod(np.float32(1e20), np.where(X == 0, np.float32("nan"), X)),
+        np.int64(10**14),
+    )
     whole = X.astype(np.int32)
     with np.errstate(all="ignore"):
         yield on_x(
