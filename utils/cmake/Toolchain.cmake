@@ -25,8 +25,10 @@ if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE_PROGRAM})
 endif()
 
+# GCC emits empty cold sections. lld 19 lets their unwind entries hide the next function's, and an
+# exception that passes through that function then ends the process.
 find_program(LLD_PROGRAM ld.lld PATHS /usr/lib/llvm-19/bin NO_DEFAULT_PATH)
-if(LLD_PROGRAM)
+if(LLD_PROGRAM AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   cmake_path(GET LLD_PROGRAM PARENT_PATH lld_folder)
   add_link_options(-B${lld_folder} -fuse-ld=lld)
 endif()
