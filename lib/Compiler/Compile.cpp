@@ -78,13 +78,15 @@ void replay(const std::string &name, const Transcript &transcript,
 
 } // namespace
 
-Function prepare(Function function, const PrecisionConfig &precision) {
+Function prepare(Function function, const PrecisionConfig &precision, bool keepsUnquantized) {
   verify(function);
   requireValuesFitInMemory(function);
   nameValues(function);
   checkPrecisionConfig(function, precision);
   function = simplify(std::move(function));
   function = setPrecision(std::move(function), precision);
+  if (!keepsUnquantized)
+    function = foldOutputScales(function);
   function = decompose(function);
   function = foldConstants(std::move(function));
   verify(function);

@@ -7,8 +7,10 @@ namespace ingot {
 /// The whole pipeline, or its result from the cache that `context` names.
 Artifact compile(Function function, const Backend &backend, const CompilationContext &context);
 
-/// The steps that no backend influences. The result has only primitives.
-Function prepare(Function function, const PrecisionConfig &precision);
+/// The steps that no backend influences. The result has only primitives. With `keepsUnquantized`
+/// it still computes each value that is then quantized, at the price of a division.
+Function prepare(Function function, const PrecisionConfig &precision,
+                 bool keepsUnquantized = false);
 
 /// The memory that the most demanding node needs for its operands and results, as they are now.
 int64_t estimateTemporaryBytes(const Function &function);

@@ -5,6 +5,11 @@
 namespace ingot {
 namespace {
 
+bool isFilledWith(Value value, double number) {
+  const Tensor *tensor = constantOf(value);
+  return tensor && std::ranges::all_of(tensor->toValues(), [&](double x) { return x == number; });
+}
+
 /// Applies `formula` to checked operands. Its zero point is unset if that is known to be zero.
 template <typename Formula>
 Values withParameters(Builder &b, const Values &operands, Formula formula) {
@@ -23,15 +28,12 @@ Values withParameters(Builder &b, const Values &operands, Formula formula) {
 
 } // namespace
 
-bool isZero(Value value) {
-  const Tensor *tensor = constantOf(value);
-  return tensor && std::ranges::all_of(tensor->toValues(), [](double x) { return x == 0; });
-}
+bool isZero(Value value) { return isFilledWith(value, 0); }
 
 Values Quantize::decompose(Builder &b, const Values &operands) const {
   requireFloat(operands[0].type());
   return withParameters(b, operands, [&](Value x, Value scale, Value zeroPoint) {
-    Value steps = b.round(x / scale);
+    Value steps = b.round(isFilledWith(scale, 1) ? x : x / scale);
     return b.cast(zeroPoint ? steps + zeroPoint : steps, operands[2].kind());
   });
 }

@@ -1,7 +1,8 @@
 ingot_library(Transforms
   SOURCES Clipping.cpp
           CommonSubexpressions.cpp ConvertToHalf.cpp Decompose.cpp FoldChannelScales.cpp
-          FoldConstants.cpp InsertQuantization.cpp IntegerArithmetic.cpp Precision.cpp Profile.cpp
+          FoldConstants.cpp FoldOutputScales.cpp
+          InsertQuantization.cpp IntegerArithmetic.cpp Precision.cpp Profile.cpp
           ProfileFile.cpp QuantizationParameters.cpp Simplify.cpp Transposes.cpp
   USES Ops
   PRIVATE yaml-cpp)

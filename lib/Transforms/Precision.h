@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-/// Applies `config` to a simplified function, through the three passes below.
+/// Applies `config` to a simplified function, through the passes below.
 Function setPrecision(Function function, const PrecisionConfig &config);
 
 /// Throws if `config` names a kind or a layer that `function` could never have.
@@ -28,6 +28,9 @@ Function insertQuantization(const Function &function, const PrecisionConfig &con
 
 /// Rewrites operators on dequantized values into operators on the integers.
 Function useIntegerArithmetic(const Function &function);
+
+/// Divides the constants between an integer product and a Quantize by its scale.
+Function foldOutputScales(const Function &function);
 
 /// Stores f32 values as `kind`, except in the arithmetic between an integer operator and the next,
 /// and in arithmetic that could overflow.

@@ -47,8 +47,8 @@ TEST_F(Fusion, RequantizationJoinsToo) {
   Value first = b.relu(conv(x));
   b.output("y", conv(b.relu(conv(first) + first)));
   EXPECT_THAT(kernels({.profile = profileOn(function, randomInputs(random, function))}),
-              ElementsAre("Div Round Add Cast", "Conv Sub Cast Mul Add Div Round Cast",
-                          "Conv Cast Mul Add Cast Mul Add Div Round Cast", "Conv Cast Mul Add"));
+              ElementsAre("Div Round Add Cast", "Conv Sub Cast Mul Add Round Cast",
+                          "Conv Cast Mul Add Cast Mul Add Round Cast", "Conv Cast Mul Add"));
 }
 
 TEST_F(Fusion, AQuantizedAdditionJoinsTheLaterOfItsConvolutions) {

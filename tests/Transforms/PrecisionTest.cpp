@@ -75,6 +75,36 @@ TEST_F(Precision, IntegerArithmeticComputesWhatTheDequantizedGraphDoes) {
   EXPECT_LT(worstError(evaluateDirectly(integer, inputs), evaluateDirectly(faked, inputs)), 1e-5);
 }
 
+// As exporters write a residual block: the product is quantized, added, clipped and quantized
+// again.
+TEST(Quantization, FoldedScalesChangeOnlyTies) {
+  Random random(1);
+  Function function("f");
+  Builder b(function);
+  auto real = [&](Value integers, double scale, double zeroPoint) {
+    return b.dequantize(integers, b.scalar(F32, scale), b.scalar(integers.kind(), zeroPoint));
+  };
+  Value x = real(b.input("x", {U8, {500, 8}}), 0.0213, 120);
+  Value weights = real(b.constant(randomTensor(random, {I8, {8, 8}})), 0.0047, 0);
+  Value product = b.matmul(x, weights) + b.constant(randomTensor(random, {F32, {8}}));
+  // Its range is too narrow, so that both ends saturate.
+  Value rounded = real(b.quantize(product, b.scalar(F32, 0.0171), b.scalar(U8, 99)), 0.0171, 99);
+  Value sum = b.min(rounded + x, b.scalar(F32, 3));
+  b.output("y", b.quantize(sum, b.scalar(F32, 0.0377), b.scalar(U8, 131)));
+
+  Function folded = prepare(function, {});
+  for (const Node &node : folded.graph().nodes())
+    EXPECT_FALSE(hasOpcode(node, Opcode::Div));
+  Tensors inputs = randomInputs(random, function);
+  std::vector<double> expected = evaluateDirectly(function, inputs).at("y").toValues();
+  std::vector<double> actual = evaluateDirectly(folded, inputs).at("y").toValues();
+  double difference = 0;
+  for (size_t index = 0; index < expected.size(); ++index)
+    difference += std::abs(actual[index] - expected[index]);
+  EXPECT_LE(difference, 2);
+  EXPECT_GT(std::set(expected.begin(), expected.end()).size(), 150);
+}
+
 TEST_F(Precision, HalvesStayClose) {
   Function half = prepare(function, {F16});
   Function brain = prepare(function, {BF16});

@@ -38,7 +38,7 @@ NamedTensors runForAll(Function prepared, const NamedTensors &inputs, const Devi
 
 Json compareLayers(const Function &function, const NamedTensors &inputs,
                    const ModelOptions &options) {
-  Function prepared = prepare(function, options.context.precisionConfig);
+  Function prepared = prepare(function, options.context.precisionConfig, /*keepsUnquantized=*/true);
   NamedTensors actual =
       runForAll(prepared, inputs, {options.devices[0].backendName}, options.context.cpu);
   NamedTensors expected = runForAll(prepare(function, {}), inputs, {"Interpreter"}, {});
