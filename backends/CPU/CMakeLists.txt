@@ -13,6 +13,7 @@ ingot_library(CPU
           Conv/AmxWeights.cpp
           Conv/Blocks.cpp
           Conv/ByteChains.cpp
+          Conv/ChainOrder.cpp
           Conv/ChainWeights.cpp
           Conv/Depthwise.cpp
           Conv/Direct.cpp

@@ -191,7 +191,7 @@ TEST_P(Generated, ChainsAreExactForAnyWeightsAndInputs) {
   if (target.dot != Target::DotInstruction::Pmaddwd)
     GTEST_SKIP() << "chains are for AVX2 and AVX-512 without VNNI";
   Random random(1);
-  for (int chain : {3, 4, 6, 8})
+  for (const char *chain : {"3", "5", "3 centred", "8 centred"})
     for (const char *plan : {"singly", "columns"}) {
       std::string method = fmt::format("chains of {}, {}", chain, plan);
       Shape channels = {plan[0] == 's' ? random.integer(1, 2) : 1, random.integer(17, 50),
@@ -206,7 +206,8 @@ TEST_P(Generated, ChainsAreExactForAnyWeightsAndInputs) {
         x = x < 128 ? 0 : 255;
       expectOneRightKernel(layer, inputs, run(layer, inputs), "generated");
     }
-  for (const char *method : {"chains of 4, singly", "chains of 4, columns"})
+  for (const char *method :
+       {"chains of 4, singly", "chains of 4 centred, singly", "chains of 4 centred, columns"})
     for (double weight : {-128, -33, -32, -17, -16, 16, 17, 32, 33, 127}) {
       target.onlyMethod = method;
       EXPECT_EQ(methodForExtremes(*this, 16, weight), method);

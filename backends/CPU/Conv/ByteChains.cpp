@@ -3,7 +3,6 @@
 #include "CPU/Conv/Methods.h"
 #include "CPU/Conv/Outliers.h"
 
-#include <set>
 #include <utility>
 
 namespace ingot::cpu {
@@ -14,41 +13,18 @@ using enum ElemKind;
 /// A register tile whose registers hold the 16-bit sums of a chain. The 32-bit sums are in memory.
 class ChainTile {
 public:
-  ChainTile(Emitter &k, const ChainLayout &layout, const TileOperands &operands)
-      : k_(k), layout_(layout), tiling_(layout.tiling), operands_(operands) {}
+  /// `offsets` has the i32 distance of each word's input from the start of a window.
+  ChainTile(Emitter &k, const ChainLayout &layout, const TileOperands &operands, Pointer offsets)
+      : k_(k), layout_(layout), tiling_(layout.tiling), operands_(operands), offsets_(offsets) {}
 
   void emit() const {
-    int64_t wholeChains = layout_.runWords / layout_.chainWords;
-    auto taps =
-        std::span(layout_.problem.size).first(layout_.problem.size.size() - layout_.spansTaps);
-    forEachTap(k_, taps, operands_.tapStrides, [&](Int run, Int offset) {
-      auto chain = [&](Int index, int64_t words) {
-        prefetchShare(k_, operands_, run * layout_.chainsPerRun() + index,
-                      layout_.runs * layout_.chainsPerRun());
-        Int start = run * layout_.runBytes() + index * layout_.chainBytes(layout_.chainWords);
-        emitChain(operands_.weights + start + tiling_.rowBytes(), offset,
-                  index * layout_.chainWords, words);
-      };
-      if (layout_.spansTaps)
-        for (int64_t index = 0; index < wholeChains; ++index)
-          chain(index, layout_.chainWords);
-      else
-        k_.loop(wholeChains, [&](Int index) { chain(index, layout_.chainWords); });
-      if (wholeChains < layout_.chainsPerRun())
-        chain(wholeChains, layout_.runWords % layout_.chainWords);
-    });
+    int64_t wholeChains = layout_.words() / layout_.chainWords;
+    k_.loop(wholeChains, [&](Int chain) { emitChain(chain, layout_.chainWords); });
+    if (wholeChains < layout_.chains())
+      emitChain(wholeChains, layout_.words() % layout_.chainWords);
   }
 
 private:
-  /// From the start of a chain to one of its words.
-  int64_t displacement(Int firstWord, int64_t step) const {
-    if (!layout_.spansTaps)
-      return step * wordBytes;
-    int64_t word = firstWord.known + step;
-    return word / tiling_.wordsPerGroup * operands_.tapStrides.back() +
-           (word % tiling_.wordsPerGroup - firstWord.known) * wordBytes;
-  }
-
   std::vector<Vec> loadRow(Pointer address, ElemKind kind) const {
     int vectorBytes = k_.target().vectorBytes;
     std::vector<Vec> row;
@@ -58,22 +34,28 @@ private:
     return row;
   }
 
-  void emitChain(Pointer weights, Int runOffset, Int firstWord, int64_t words) const {
-    std::vector<Vec> centres = loadRow(weights, I16);
-    Int start = runOffset + firstWord * wordBytes;
+  void emitChain(Int chain, int64_t words) const {
+    prefetchShare(k_, operands_, chain, layout_.chains());
+    Pointer weights = operands_.weights + chain * layout_.chainBytes();
+    int64_t rowsRead = 0;
+    auto nextRow = [&](ElemKind kind) {
+      return loadRow(weights + ++rowsRead * tiling_.rowBytes(), kind);
+    };
+    std::vector<Vec> centres = layout_.isCentred ? nextRow(I16) : std::vector<Vec>();
+    Pointer offsets = offsets_ + chain * (layout_.chainWords * wordBytes);
     std::vector<Vec> sums;
     for (int64_t step = 0; step < words; ++step) {
-      std::vector<Vec> w = loadRow(weights + (step + 1) * tiling_.rowBytes(), I8);
+      Int offset = k_.asInt(k_.cast(k_.load(offsets + step * wordBytes, U32, 1), I64));
+      std::vector<Vec> w = nextRow(I8);
       Pointer totals = operands_.sums;
       for (size_t index = 0; Pointer row : operands_.rows) {
-        Vec word = k_.load(row + start + displacement(firstWord, step), I32, 1);
-        Vec x = k_.bitcast(k_.broadcast(word, tiling_.lanes), U8);
+        Vec x = k_.bitcast(k_.broadcast(k_.load(row + offset, I32, 1), tiling_.lanes), U8);
         for (int column = 0; column < tiling_.vectors; ++column, ++index) {
           Vec products = bytePairProducts(x, w[column]);
           if (step > 0)
             sums[index] = sums[index] + products;
           else
-            sums.push_back(products + centres[column]);
+            sums.push_back(layout_.isCentred ? products + centres[column] : products);
           if (step == words - 1)
             widen(sums[index], totals + column * k_.target().vectorBytes);
         }
@@ -91,6 +73,7 @@ private:
   const ChainLayout &layout_;
   const Tiling &tiling_;
   const TileOperands &operands_;
+  Pointer offsets_;
 };
 
 Launch generateChains(Emitter &k, const Group &group, const ChainLayout &layout, OutlierPlan plan) {
@@ -101,7 +84,9 @@ Launch generateChains(Emitter &k, const Group &group, const ChainLayout &layout,
             [&](const PanelLoop::Panel &panel, const std::vector<Int> &pixels,
                 const TileOperands &operands) {
               outliers.startTile(panel, pixels, operands);
-              ChainTile(k, layout, operands).emit();
+              Pointer offsets =
+                  anchorOperand(k, group, 3) + panel.index * (layout.words() * wordBytes);
+              ChainTile(k, layout, operands, offsets).emit();
             });
   return {.tasks = loop.block().tasks, .scratchBytes = outliers.scratchBytes()};
 }
@@ -115,6 +100,18 @@ ConvProblem withLinesAsTaps(ConvProblem problem) {
   return problem;
 }
 
+/// Turns the number of each word into its distance from the start of a window.
+Tensor offsetsOf(Tensor order, const ChainLayout &layout, const Blocks &blocks) {
+  Index offsets;
+  forEachIndex(layout.problem.size, [&](const Index &tap) {
+    for (int64_t word = 0; word < layout.tiling.wordsPerGroup; ++word)
+      offsets.push_back(dot(tap, blocks.tapStrides) + word * wordBytes);
+  });
+  for (int32_t &word : order.elements<int32_t>())
+    word = static_cast<int32_t>(offsets[word]);
+  return order;
+}
+
 Value lowerChains(const Layer &layer, const Tensor &weights, const ChainLayout &layout,
                   OutlierPlan plan) {
   BlockFormat format = layout.tiling.format;
@@ -124,7 +121,7 @@ Value lowerChains(const Layer &layer, const Tensor &weights, const ChainLayout &
   if (plan == OutlierPlan::InColumns) {
     // Columns are read 16 channels at a time, and share the cache with the block.
     format.overreadBytes = layer.problem.inputsPerGroup % 16 == 0 ? 0 : 16;
-    pixels.most = std::min(pixels.most, (200 << 10) / (layout.runs * layout.runWords * wordBytes));
+    pixels.most = std::min(pixels.most, (200 << 10) / (layout.words() * wordBytes));
   }
   Blocks blocks(layer.problem, format, pixels);
   ChainWeights packed = packChains(layout, weights);
@@ -133,14 +130,20 @@ Value lowerChains(const Layer &layer, const Tensor &weights, const ChainLayout &
       [=](Emitter &k, const Group &group) { return generateChains(k, group, layout, plan); },
       {layer.b.constant(packed.panels),
        layer.b.constant(
-           encodeOutliers(plan, layout.problem, blocks, layout.tiling, packed.outliers))});
+           encodeOutliers(plan, layout.problem, blocks, layout.tiling, packed.outliers)),
+       layer.b.constant(offsetsOf(std::move(packed.order), layout, blocks))});
 }
 
-/// Measured, for a product, for the widening of each chain, and for starting each run.
+/// Measured: for a product, for each chain's start and widening, and for a tile's.
 double cyclesPerProduct(const ChainLayout &layout) {
-  return 0.63 + (0.72 * static_cast<double>(layout.chainsPerRun()) + 0.5) /
-                    static_cast<double>(layout.runWords);
+  double perChain = layout.isCentred ? 0.72 : 0.43;
+  return 0.63 + (perChain * static_cast<double>(layout.chains()) + 4) /
+                    static_cast<double>(layout.words());
 }
+
+/// The words of a chain and whether it is centred: those that win for some weights.
+constexpr std::array<std::pair<int64_t, bool>, 7> chainKinds = {
+    {{3, false}, {4, false}, {5, false}, {3, true}, {4, true}, {6, true}, {8, true}}};
 
 } // namespace
 
@@ -154,16 +157,14 @@ void proposeByteChains(const Layer &layer, Candidates &candidates) {
     return;
   Tensor weights = layer.constantWeights();
   auto panelPixels = static_cast<double>(tiling.panels * problem.images * problem.pixelsPerImage());
-  std::set<int64_t> lengths;
-  for (int64_t longest : {3, 4, 6, 8}) {
-    ChainLayout layout(problem, tiling, longest);
-    if (!lengths.insert(layout.chainWords).second)
-      continue;
+  for (auto [words, isCentred] : chainKinds) {
+    ChainLayout layout{problem, tiling, words, isCentred};
     double outliers = outliersPerPanel(layout, weights);
     double cycles = tiling.cyclesFor(problem, cyclesPerProduct(layout), layout.panelBytes());
     auto propose = [&](OutlierPlan plan, const char *name) {
       candidates.push_back(
-          {fmt::format("chains of {}, {}", layout.chainWords, name),
+          {fmt::format("chains of {}{}, {}", layout.chainWords, layout.isCentred ? " centred" : "",
+                       name),
            cycles + panelPixels * outlierCycles(plan, layout, outliers),
            [=](const Layer &chosen) { return lowerChains(chosen, weights, layout, plan); }});
     };

@@ -1,6 +1,6 @@
 #include "CPU/Conv/ChainWeights.h"
 
-#include "Support/Arithmetic.h"
+#include "CPU/Conv/ChainOrder.h"
 #include "Support/ThreadPool.h"
 
 #include <algorithm>
@@ -11,129 +11,169 @@ namespace {
 
 /// The most that weights of one sign may add up to, if 255 times that must fit in i16; and the most
 /// for both signs together, if the range may be shifted.
-constexpr int mostOfOneSign = 128;
-constexpr int mostOfBothSigns = 257;
+constexpr int16_t mostOfOneSign = 128;
+constexpr int16_t mostOfBothSigns = 257;
 
-/// One output channel's weights, with each tap padded to whole words.
-class Channel {
+/// One panel's weights as [words][channels][4], with its chains made safe. Each two neighbours, a
+/// pair, are summed in one 16-bit lane.
+class Panel {
 public:
-  Channel(const ChainLayout &layout, const Tensor &weights, int64_t output)
-      : layout_(layout), bytes_(layout.runs * layout.runWords * wordBytes) {
-    int64_t taps = layout.problem.taps();
-    int64_t inputs = layout.problem.inputsPerGroup;
-    for (int64_t tap = 0; tap < taps; ++tap)
-      std::memcpy(&bytes_[tap * layout.tiling.wordsPerGroup * wordBytes],
-                  weights.data() + (output * taps + tap) * inputs, inputs);
+  Panel(const ChainLayout &layout, const Tensor &weights, int64_t index)
+      : layout_(layout), rowBytes_(layout.tiling.rowBytes()), lanes_(rowBytes_ / 2),
+        bytes_(layout.words() * rowBytes_) {
+    read(weights, index);
+    for (size_t pair = 0; pair < bytes_.size(); pair += 2) {
+      int8_t &first = bytes_[pair];
+      int8_t &second = bytes_[pair + 1];
+      if (std::abs(first + second) > mostOfOneSign) // The instruction itself would saturate.
+        takeOut(std::abs(first) > std::abs(second) ? first : second);
+    }
+    std::vector<int16_t> loads = loadsOfWords();
+    order = orderWords(loads, std::ssize(loads) / layout.words(), layout.chainWords,
+                       layout.isCentred ? mostOfBothSigns : mostOfOneSign);
+    for (int64_t chain = 0; chain < layout.chains(); ++chain)
+      makeSafe(wordsOf(chain));
+    std::ranges::sort(outliers, {}, [](const Outlier &o) { return std::pair(o.channel, o.input); });
   }
 
+  std::vector<int32_t> order;
   std::vector<Outlier> outliers;
 
-  /// Makes each chain safe, and calls `visit` with its words and the centres of its two lanes.
-  template <typename Visit>
-  void forEachChain(Visit visit) {
-    for (int64_t run = 0; run < layout_.runs; ++run)
-      for (int64_t word = 0; word < layout_.runWords; word += layout_.chainWords) {
-        std::span chain(&bytes_[(run * layout_.runWords + word) * wordBytes],
-                        std::min(layout_.chainWords, layout_.runWords - word) * wordBytes);
-        int low = makeSafe(chain);
-        visit(chain, std::array{low, makeSafe(chain.subspan(2))});
+  void write(std::byte *target) const {
+    std::vector<uint32_t> starts(layout_.tiling.width());
+    std::byte *row = target;
+    for (int64_t chain = 0; chain < layout_.chains(); ++chain) {
+      if (layout_.isCentred) {
+        std::vector<int16_t> centres = sumsOf(wordsOf(chain), -1);
+        for (int64_t lane = 0; lane < lanes_; ++lane) {
+          centres[lane] = static_cast<int16_t>(255 * centres[lane] + INT16_MIN);
+          starts[lane / 2] -= centres[lane];
+        }
+        std::memcpy(row += rowBytes_, centres.data(), rowBytes_);
       }
+      for (int32_t word : wordsOf(chain))
+        std::memcpy(row += rowBytes_, &bytes_[word * rowBytes_], rowBytes_);
+    }
+    std::memcpy(target, starts.data(), rowBytes_);
   }
 
 private:
-  /// A 16-bit lane has the first two bytes of each word of `lane`. Returns its centre.
-  int makeSafe(std::span<int8_t> lane) {
-    while (true) {
-      int positive = 0;
-      int negative = 0;
-      for (size_t index = 0; index < lane.size(); index += wordBytes) {
-        int8_t &first = lane[index];
-        int8_t &second = lane[index + 1];
-        if (std::abs(first + second) > mostOfOneSign) // The instruction itself would saturate.
-          takeOut(std::abs(first) > std::abs(second) ? first : second);
-        positive += std::max<int>(first, 0) + std::max<int>(second, 0);
-        negative -= std::min<int>(first, 0) + std::min<int>(second, 0);
+  using Words = std::span<const int32_t>;
+
+  /// Pads each tap to whole words.
+  void read(const Tensor &weights, int64_t index) {
+    const Tiling &tiling = layout_.tiling;
+    int64_t inputs = layout_.problem.inputsPerGroup;
+    int64_t words = layout_.words();
+    int64_t first = index % tiling.panelsPerSection * tiling.width();
+    int64_t output = index / tiling.panelsPerSection * tiling.sectionChannels + first;
+    const std::byte *source = weights.data() + output * layout_.problem.taps() * inputs;
+    std::vector<std::byte> tap(tiling.wordsPerGroup * wordBytes);
+    for (int64_t lane = 0; lane < tiling.width() && first + lane < tiling.sectionChannels; ++lane)
+      for (int64_t word = 0; word < words; source += inputs) {
+        std::memcpy(tap.data(), source, inputs);
+        for (size_t byte = 0; byte < tap.size(); byte += wordBytes)
+          std::memcpy(&bytes_[word++ * rowBytes_ + lane * wordBytes], &tap[byte], wordBytes);
       }
-      if (positive + negative <= mostOfBothSigns)
-        return 255 * negative + INT16_MIN;
-      takeOut(largestOf(lane, positive > negative ? 1 : -1));
+  }
+
+  Words wordsOf(int64_t chain) const {
+    Words rest = Words(order).subspan(chain * layout_.chainWords);
+    return rest.first(std::min(layout_.chainWords, std::ssize(rest)));
+  }
+
+  /// Adds to each lane the magnitudes of a word's weights of one sign.
+  void addMagnitudes(int64_t word, int8_t sign, int16_t *sums) const {
+    const int8_t *row = &bytes_[word * rowBytes_];
+    auto magnitude = [sign](int8_t weight) {
+      return std::max<int16_t>(static_cast<int16_t>(sign * weight), 0);
+    };
+    for (int64_t lane = 0; lane < lanes_; ++lane)
+      sums[lane] = static_cast<int16_t>(sums[lane] + magnitude(row[2 * lane]) +
+                                        magnitude(row[2 * lane + 1]));
+  }
+
+  std::vector<int16_t> sumsOf(Words words, int8_t sign) const {
+    std::vector<int16_t> sums(lanes_);
+    for (int32_t word : words)
+      addMagnitudes(word, sign, sums.data());
+    return sums;
+  }
+
+  /// Without centres, each sign has a limit of its own.
+  std::vector<int16_t> loadsOfWords() const {
+    int64_t negatives = layout_.isCentred ? 0 : lanes_;
+    int64_t perWord = negatives + lanes_;
+    std::vector<int16_t> loads(layout_.words() * perWord);
+    for (int64_t word = 0, words = layout_.words(); word < words; ++word) {
+      addMagnitudes(word, 1, &loads[word * perWord]);
+      addMagnitudes(word, -1, &loads[word * perWord + negatives]);
+    }
+    return loads;
+  }
+
+  void makeSafe(Words chain) {
+    std::vector<int16_t> positives = sumsOf(chain, 1);
+    std::vector<int16_t> negatives = sumsOf(chain, -1);
+    for (int64_t lane = 0; lane < lanes_; ++lane) {
+      int positive = positives[lane];
+      int negative = negatives[lane];
+      while (layout_.isCentred ? positive + negative > mostOfBothSigns
+                               : std::max(positive, negative) > mostOfOneSign) {
+        int8_t &largest = largestOf(chain, lane, positive > negative ? 1 : -1);
+        (largest > 0 ? positive : negative) -= std::abs(largest);
+        takeOut(largest);
+      }
     }
   }
 
-  static int8_t &largestOf(std::span<int8_t> lane, int sign) {
-    size_t largest = 0;
-    for (size_t index = 0; index < lane.size(); ++index)
-      if (index % wordBytes < 2 && sign * lane[index] > sign * lane[largest])
-        largest = index;
-    return lane[largest];
+  int8_t &largestOf(Words chain, int64_t lane, int sign) {
+    int8_t *largest = &bytes_[chain[0] * rowBytes_ + 2 * lane];
+    for (int32_t word : chain)
+      for (int8_t &weight : std::span(&bytes_[word * rowBytes_ + 2 * lane], 2))
+        if (sign * weight > sign * *largest)
+          largest = &weight;
+    return *largest;
   }
 
   void takeOut(int8_t &weight) {
-    outliers.push_back({0, static_cast<int32_t>(&weight - bytes_.data()), weight});
+    int64_t position = &weight - bytes_.data();
+    outliers.push_back(
+        {.channel = static_cast<int32_t>(position % rowBytes_ / wordBytes),
+         .input = static_cast<int32_t>(position / rowBytes_ * wordBytes + position % wordBytes),
+         .weight = weight});
     weight = 0;
   }
 
   const ChainLayout &layout_;
+  int64_t rowBytes_, lanes_;
   std::vector<int8_t> bytes_;
 };
 
-/// Writes one channel's word of each row of a panel.
-void packChannel(const ChainLayout &layout, Channel &channel, std::byte *column) {
-  std::byte *next = column;
-  auto put = [&](const void *word) {
-    std::memcpy(next += layout.tiling.rowBytes(), word, wordBytes);
-  };
-  uint32_t start = 0;
-  channel.forEachChain([&](std::span<const int8_t> chain, std::array<int, 2> centres) {
-    start -= centres[0] + centres[1];
-    put(std::array{static_cast<int16_t>(centres[0]), static_cast<int16_t>(centres[1])}.data());
-    for (size_t index = 0; index < chain.size(); index += wordBytes)
-      put(&chain[index]);
-  });
-  std::memcpy(column, &start, wordBytes);
-}
-
 } // namespace
 
-ChainLayout::ChainLayout(const ConvProblem &problem, const Tiling &tiling, int64_t longest)
-    : problem(problem), tiling(tiling),
-      spansTaps(tiling.wordsPerGroup < 4 && tiling.wordsPerGroup * problem.size.back() <= 12),
-      runWords(tiling.wordsPerGroup * (spansTaps ? problem.size.back() : 1)),
-      runs(problem.taps() * tiling.wordsPerGroup / runWords),
-      chainWords(ceilDiv(runWords, ceilDiv(runWords, longest))) {}
-
-int64_t ChainLayout::chainsPerRun() const { return ceilDiv(runWords, chainWords); }
-
 ChainWeights packChains(const ChainLayout &layout, const Tensor &weights) {
-  const Tiling &tiling = layout.tiling;
-  ChainWeights packed{Tensor({ElemKind::I8, {tiling.panels, layout.panelBytes()}})};
-  packed.outliers.resize(tiling.panels);
-  parallelFor(tiling.panels, [&](int64_t panel) {
-    int64_t first = panel % tiling.panelsPerSection * tiling.width();
-    int64_t section = panel / tiling.panelsPerSection * tiling.sectionChannels;
-    for (int32_t lane = 0; lane < tiling.width() && first + lane < tiling.sectionChannels; ++lane) {
-      Channel channel(layout, weights, section + first + lane);
-      packChannel(layout, channel,
-                  packed.panels.data() + panel * layout.panelBytes() + lane * wordBytes);
-      for (Outlier outlier : channel.outliers)
-        packed.outliers[panel].push_back({lane, outlier.input, outlier.weight});
-    }
+  int64_t panels = layout.tiling.panels;
+  ChainWeights packed{.panels = Tensor({ElemKind::I8, {panels, layout.panelBytes()}}),
+                      .order = Tensor({ElemKind::I32, {panels, layout.words()}}),
+                      .outliers = std::vector<std::vector<Outlier>>(panels)};
+  parallelFor(panels, [&](int64_t index) {
+    Panel panel(layout, weights, index);
+    panel.write(packed.panels.data() + index * layout.panelBytes());
+    std::ranges::copy(panel.order, &packed.order.elements<int32_t>()[index * layout.words()]);
+    packed.outliers[index] = std::move(panel.outliers);
   });
   return packed;
 }
 
 double outliersPerPanel(const ChainLayout &layout, const Tensor &weights) {
-  constexpr int64_t weightsSampled = 16384;
-  int64_t outputs = weights.shape()[1];
-  int64_t samples = std::min(outputs, ceilDiv(weightsSampled, weights.size() / outputs));
+  constexpr int64_t wordsSampled = 256;
+  int64_t panels = layout.tiling.panels;
+  int64_t samples = std::min(panels, ceilDiv(wordsSampled, layout.words()));
   int64_t outliers = 0;
-  for (int64_t sample = 0; sample < samples; ++sample) {
-    Channel channel(layout, weights, sample * outputs / samples);
-    channel.forEachChain([](auto, auto) {});
-    outliers += std::ssize(channel.outliers);
-  }
-  return static_cast<double>(outliers * outputs) /
-         static_cast<double>(samples * layout.tiling.panels);
+  for (int64_t sample = 0; sample < samples; ++sample)
+    outliers += std::ssize(Panel(layout, weights, sample * panels / samples).outliers);
+  return static_cast<double>(outliers) / static_cast<double>(samples);
 }
 
 } // namespace ingot::cpu

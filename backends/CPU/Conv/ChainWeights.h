@@ -1,11 +1,12 @@
 // Exact int8 with the byte instruction of AVX2, which multiplies twice as many numbers as the
-// 16-bit one but sums them in 16 bits. A "chain" is a few consecutive words whose products are
-// added up before they are widened. The weights are known, so the compiler can tell where some
-// input could overflow a chain. It takes the largest weights out of those chains, and they are
-// applied apart.
+// 16-bit one but sums them in 16 bits. A "chain" is a few words whose products are added up before
+// they are widened. The weights are known, so the compiler can tell where some input could overflow
+// a chain. It deals each panel's words out so that few can, and takes the largest weights out of
+// those. They are applied apart.
 #pragma once
 
 #include "CPU/Conv/Tiling.h"
+#include "Support/Arithmetic.h"
 #include "ingot/Tensor.h"
 
 namespace ingot::cpu {
@@ -13,23 +14,19 @@ namespace ingot::cpu {
 constexpr int64_t wordBytes = 4;
 
 /// How a panel's words form chains. A panel holds the sums' starting values, and then for each
-/// chain its centres and its words. Starting from the centre of its range takes a chain one more
-/// addition, and lets it be twice as long.
+/// chain its centres, if any, and its words.
 struct ChainLayout {
-  ChainLayout(const ConvProblem &problem, const Tiling &tiling, int64_t longest);
-
   ConvProblem problem;
   Tiling tiling;
-  /// Chains lie within a run: the words of one tap or, where those are few, of a line of taps.
-  bool spansTaps;
-  int64_t runWords, runs;
-  /// Of all the chains of a run but the last, which may be shorter.
+  /// Of all the chains but the last, which may be shorter.
   int64_t chainWords;
+  /// Starting from the centre of its range takes a chain one more addition, and lets it be longer.
+  bool isCentred;
 
-  int64_t chainsPerRun() const;
-  int64_t chainBytes(int64_t words) const { return (words + 1) * tiling.rowBytes(); }
-  int64_t runBytes() const { return (runWords + chainsPerRun()) * tiling.rowBytes(); }
-  int64_t panelBytes() const { return tiling.rowBytes() + runs * runBytes(); }
+  int64_t words() const { return problem.taps() * tiling.wordsPerGroup; }
+  int64_t chains() const { return ceilDiv(words(), chainWords); }
+  int64_t chainBytes() const { return (chainWords + isCentred) * tiling.rowBytes(); }
+  int64_t panelBytes() const { return (1 + words() + chains() * isCentred) * tiling.rowBytes(); }
 };
 
 /// A weight that was taken out of its chain.
@@ -43,6 +40,8 @@ struct Outlier {
 
 struct ChainWeights {
   Tensor panels;
+  /// i32 [panels][words]: which word of the window each of a panel's words multiplies.
+  Tensor order;
   /// For each panel, in the order of their channels.
   std::vector<std::vector<Outlier>> outliers;
 };
@@ -50,7 +49,7 @@ struct ChainWeights {
 /// `weights` are canonical.
 ChainWeights packChains(const ChainLayout &layout, const Tensor &weights);
 
-/// An estimate from some of the channels.
+/// An estimate from some of the panels.
 double outliersPerPanel(const ChainLayout &layout, const Tensor &weights);
 
 } // namespace ingot::cpu

@@ -49,7 +49,7 @@ double outlierCycles(OutlierPlan plan, const ChainLayout &layout, double outlier
   const ConvProblem &problem = layout.problem;
   const Tiling &tiling = layout.tiling;
   if (plan == OutlierPlan::Singly)
-    return outliersPerPanel * 1.1;
+    return outliersPerPanel * 1.6;
   auto pixels = static_cast<double>(std::min<int64_t>(problem.pixelsPerImage(), 128));
   double padding = (pixels + 2 * tiling.lanes) / pixels;
   double transposition = static_cast<double>(problem.taps() * columnsPerTap(tiling)) * 0.2 /
