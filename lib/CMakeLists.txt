@@ -1,3 +1,4 @@
-foreach(layer Support Cache Tensor Runtime IR Ops Transforms Lowering Compiler Formats Onnx Models)
+foreach(layer Support Cache Tensor Runtime IR Ops Transforms Lowering Compiler Bundle Formats Onnx
+              Models)
   add_subdirectory(${layer})
 endforeach()

@@ -1,5 +1,6 @@
 add_subdirectory(Common)
 add_subdirectory(image-classifier)
+add_subdirectory(model-compiler)
 add_subdirectory(model-profiler)
 add_subdirectory(model-runner)
 add_subdirectory(resnet-bench)

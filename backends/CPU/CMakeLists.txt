@@ -2,9 +2,9 @@
 ingot_import_library(dnnl oneapi/dnnl/dnnl.hpp dnnl)
 
 ingot_library(CPU
-  SOURCES CodeGenerator.cpp Conversions.cpp CpuBackend.cpp CpuKernel.cpp Emitter.cpp Expressions.cpp
-          Functions.cpp Jit.cpp KernelLabel.cpp LoopGenerator.cpp Math.cpp ObjectCode.cpp
-          Peak.cpp Profilers.cpp Reductions.cpp RowGenerator.cpp SelfCheck.cpp
+  SOURCES CodeGenerator.cpp Conversions.cpp CpuBackend.cpp Emitter.cpp Expressions.cpp
+          Functions.cpp Jit.cpp KernelGenerator.cpp KernelLabel.cpp LoopGenerator.cpp Math.cpp ObjectCode.cpp
+          Peak.cpp Platform.cpp Profilers.cpp Reductions.cpp RowGenerator.cpp SelfCheck.cpp
           StandaloneGenerator.cpp Target.cpp Transposition.cpp
           Conv/Amx.cpp
           Conv/AmxPlan.cpp

@@ -1,6 +1,5 @@
 #include "CPU/CodeGenerator.h"
 
-#include "CPU/Native.h"
 #include "Support/Dump.h"
 #include "Support/Hash.h"
 
@@ -62,12 +61,37 @@ void optimize(llvm::Module &module) {
   passes.run(module);
 }
 
+/// Also marks the module as being for that machine.
+std::unique_ptr<llvm::TargetMachine> machineFor(llvm::Module &module, const Target &target) {
+  const Platform &platform = target.platform;
+  llvm::TargetOptions options;
+  options.MCOptions.ABIName = platform.abi;
+  if (!platform.floatAbi.empty())
+    options.FloatABIType =
+        platform.floatAbi == "hard" ? llvm::FloatABI::Hard : llvm::FloatABI::Soft;
+  std::unique_ptr<llvm::TargetMachine> machine(platform.codeGenerator().createTargetMachine(
+      platform.triple, target.processor, target.features, options,
+      platform.isPositionIndependent ? llvm::Reloc::PIC_ : llvm::Reloc::Static));
+  module.setTargetTriple(platform.triple);
+  module.setDataLayout(machine->createDataLayout());
+  return machine;
+}
+
+std::string emitObject(llvm::TargetMachine &machine, llvm::Module &module,
+                       const DumpConfig &dumps) {
+  dump(dumps.llvmIr, [&] { return textOf(module); });
+  dump(dumps.assembly, [&] {
+    return emitCode(machine, *llvm::CloneModule(module), llvm::CodeGenFileType::AssemblyFile);
+  });
+  return emitCode(machine, module, llvm::CodeGenFileType::ObjectFile);
+}
+
 } // namespace
 
 KernelModule::KernelModule(Emitter &emitter)
     : module_(emitter.finish()), target_(emitter.target()) {
   CHECK(!llvm::verifyModule(module_, &llvm::errs()));
-  std::string identity = nativeTriple();
+  std::string identity = target_.platform.triple;
   llvm::raw_string_ostream stream(identity);
   llvm::WriteBitcodeToFile(module_, stream);
   symbol_ = "ingot_" + digestOf(identity).hex();
@@ -75,16 +99,22 @@ KernelModule::KernelModule(Emitter &emitter)
 }
 
 std::string KernelModule::compile(const DumpConfig &dumps) {
-  std::unique_ptr<llvm::TargetMachine> machine(nativeCodeGenerator().createTargetMachine(
-      nativeTriple(), target_.processor, target_.features, {}, llvm::Reloc::PIC_));
-  module_.setTargetTriple(nativeTriple());
-  module_.setDataLayout(machine->createDataLayout());
+  std::unique_ptr<llvm::TargetMachine> machine = machineFor(module_, target_);
   optimize(module_);
-  dump(dumps.llvmIr, [&] { return textOf(module_); });
-  dump(dumps.assembly, [&] {
-    return emitCode(*machine, *llvm::CloneModule(module_), llvm::CodeGenFileType::AssemblyFile);
-  });
-  return emitCode(*machine, module_, llvm::CodeGenFileType::ObjectFile);
+  return emitObject(*machine, module_, dumps);
+}
+
+std::string KernelModule::bitcode() {
+  machineFor(module_, target_);
+  optimize(module_);
+  std::string bytes;
+  llvm::raw_string_ostream stream(bytes);
+  llvm::WriteBitcodeToFile(module_, stream);
+  return bytes;
+}
+
+std::string compileModule(llvm::Module &module, const Target &target, const DumpConfig &dumps) {
+  return emitObject(*machineFor(module, target), module, dumps);
 }
 
 } // namespace ingot::cpu

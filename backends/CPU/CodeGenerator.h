@@ -16,11 +16,16 @@ public:
 
   /// Optimizes the kernel, and returns it as an object file.
   std::string compile(const DumpConfig &dumps);
+  /// The same, as bitcode to link with others.
+  std::string bitcode();
 
 private:
   llvm::Module &module_;
   const Target &target_;
   std::string symbol_;
 };
+
+/// An object file for a module that needs no optimizing.
+std::string compileModule(llvm::Module &module, const Target &target, const DumpConfig &dumps);
 
 } // namespace ingot::cpu

@@ -1,14 +1,12 @@
 #include "CPU/CpuBackend.h"
 
 #include "CPU/CodeGenerator.h"
-#include "CPU/Conv/PackedConv.h"
 #include "CPU/Conv/Providers.h"
+#include "CPU/KernelGenerator.h"
 #include "CPU/KernelLabel.h"
-#include "CPU/LoopGenerator.h"
 #include "CPU/ObjectCode.h"
 #include "CPU/RowGenerator.h"
 #include "CPU/SelfCheck.h"
-#include "CPU/StandaloneGenerator.h"
 #include "Cache/CacheFolder.h"
 #include "Lowering/Reshapes.h"
 #include "Support/Fields.h"
@@ -22,28 +20,12 @@ namespace ingot {
 namespace cpu {
 
 INGOT_FIELDS(Target::Amx, int8, bf16, splitFloats)
-INGOT_FIELDS(Target, name, processor, features, isHost, vectorBytes, vectorRegisters,
+INGOT_FIELDS(Platform, triple, floatAbi, abi, isPositionIndependent)
+INGOT_FIELDS(Target, name, platform, processor, features, isHost, vectorBytes, vectorRegisters,
              channelsPerWord, dot, multipliesBf16, convertsF16, roundsToEven, amx, isEmulated,
              onlyMethod)
 
 namespace {
-
-Launch generateKernel(Emitter &k, const Group &group) {
-  for (Value operand : group.operands)
-    if (operand.kind() == ElemKind::Complex64)
-      fail(ErrorCode::Unsupported, "{}: the CPU backend has no kernels for complex64",
-           group.root().describe());
-  if (group.root().as<Standalone>())
-    return generateStandalone(k, group);
-  if (group.root().as<RowStages>())
-    return generateRows(k, group);
-  const auto *conv = group.anchor ? group.anchor->as<PackedConv>() : nullptr;
-  if (!conv)
-    return generateLoops(k, lowerToLoops(group));
-  Launch launch = conv->generate(k, group);
-  launch.method = conv->method;
-  return launch;
-}
 
 std::map<std::string, std::string> labelsFor(const ObjectCode &code, const Program &program) {
   std::map<std::string, std::vector<std::string>> layers;

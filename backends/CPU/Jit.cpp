@@ -1,6 +1,6 @@
 #include "CPU/Jit.h"
 
-#include "CPU/Native.h"
+#include "CPU/Platform.h"
 #include "CPU/Profilers.h"
 #include "Support/Errors.h"
 
@@ -37,7 +37,7 @@ std::unique_ptr<llvm::orc::ObjectLayer> linkerForProfilers(llvm::orc::ExecutionS
 }
 
 std::shared_ptr<llvm::orc::LLJIT> makeJit() {
-  nativeCodeGenerator(); // The JIT needs it set up, even if it only links.
+  Platform().codeGenerator(); // The JIT needs it set up, even if it only links.
   llvm::orc::LLJITBuilder builder;
   // Kernels import nothing, so none of the process's symbols are on offer.
   builder.setLinkProcessSymbolsByDefault(false).setPlatformSetUp(llvm::orc::setUpInactivePlatform);

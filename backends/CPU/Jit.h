@@ -1,6 +1,6 @@
 #pragma once
 
-#include "CPU/CpuKernel.h"
+#include "Runtime/CpuKernel.h"
 
 #include <map>
 

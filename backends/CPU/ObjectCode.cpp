@@ -1,13 +1,12 @@
 #include "CPU/ObjectCode.h"
 
 #include "CPU/Jit.h"
-#include "Support/Fields.h"
+#include "Runtime/Manifest.h"
 
 #include <algorithm>
 
 namespace ingot::cpu {
 
-INGOT_FIELDS_EXCEPT(Launch, routine, tasks, scratchBytes, possibleError, method)
 INGOT_FIELDS(ObjectCode::Call, symbol, launch)
 INGOT_FIELDS(ObjectCode, calls, objects, labels)
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "CPU/CpuKernel.h"
 #include "Lowering/Backend.h"
+#include "Runtime/CpuKernel.h"
 
 #include <map>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "CPU/CpuKernel.h"
 #include "CPU/Emitter.h"
 #include "Lowering/Fusion.h"
+#include "Runtime/CpuKernel.h"
 
 namespace ingot::cpu {
 

@@ -1,6 +1,6 @@
 #include "CPU/Target.h"
 
-#include "CPU/Native.h"
+#include "CPU/X86Features.h"
 #include "Support/Errors.h"
 
 #include <glog/logging.h>
@@ -8,7 +8,6 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/TargetParser/Host.h>
 
 #if defined(__x86_64__)
@@ -17,21 +16,27 @@
 #include <unistd.h>
 #endif
 
-#include <set>
-
 namespace ingot::cpu {
 namespace {
 
 using Features = std::set<std::string>;
 
-std::unique_ptr<llvm::MCSubtargetInfo> subtarget(const std::string &processor,
-                                                 const std::string &features) {
+std::unique_ptr<llvm::MCSubtargetInfo>
+subtarget(const Platform &platform, const std::string &processor, const std::string &features) {
   return std::unique_ptr<llvm::MCSubtargetInfo>(
-      nativeCodeGenerator().createMCSubtargetInfo(nativeTriple(), processor, features));
+      platform.codeGenerator().createMCSubtargetInfo(platform.triple, processor, features));
 }
 
-std::string baselineProcessor() {
-  return nativeTriple().starts_with("x86_64") ? "x86-64" : "generic";
+std::string baselineProcessor(const Platform &platform) {
+  return platform.architecture() == Architecture::X86 ? "x86-64" : "generic";
+}
+
+Features enabledIn(const llvm::MCSubtargetInfo &subtarget) {
+  Features features;
+  for (const auto &feature : subtarget.getAllProcessorFeatures())
+    if (subtarget.getFeatureBits()[feature.Value])
+      features.insert(feature.Key);
+  return features;
 }
 
 std::string listOf(const Features &features) {
@@ -67,27 +72,27 @@ std::string checkedChanges(const std::string &mattr, const llvm::MCSubtargetInfo
 }
 
 /// With those that they imply.
-Features requestedFeatures(const CpuConfig &config) {
-  auto baseline = subtarget(baselineProcessor(), "");
-  bool isHost = config.mcpu.empty() || config.mcpu == "native";
-  if (!isHost && !baseline->isCPUStringValid(config.mcpu))
+Features requestedFeatures(const CpuConfig &config, const Platform &platform, bool isHost) {
+  auto baseline = subtarget(platform, baselineProcessor(platform), "");
+  std::string processor = isHost || config.mcpu.empty() ? baselineProcessor(platform) : config.mcpu;
+  if (!baseline->isCPUStringValid(processor))
     fail(ErrorCode::InvalidArgument, "-mcpu: there is no processor {}", quote(config.mcpu));
-  auto chosen =
-      subtarget(isHost ? baselineProcessor() : config.mcpu,
-                (isHost ? listOf(hostFeatures()) : "") + checkedChanges(config.mattr, *baseline));
-  Features features;
-  for (const auto &feature : chosen->getAllProcessorFeatures())
-    if (chosen->getFeatureBits()[feature.Value])
-      features.insert(feature.Key);
+  Features features = enabledIn(
+      *subtarget(platform, processor,
+                 (isHost ? listOf(hostFeatures()) : "") + checkedChanges(config.mattr, *baseline)));
   if (features.contains("64bit-mode") && !(features.contains("sse2") && features.contains("64bit")))
     fail(ErrorCode::Unsupported, "-mcpu and -mattr must keep x86-64's baseline, which has sse2");
   return features;
 }
 
-/// Keeps the instructions, and drops LLVM's tuning hints, which share their list.
-Features instructionsAmong(Features features) {
-  llvm::StringMap<bool> detectable = llvm::sys::getHostCPUFeatures();
-  std::erase_if(features, [&](const std::string &name) { return !detectable.contains(name); });
+/// Drops LLVM's tuning hints and the instructions that no kernel needs, so that a bundle does not
+/// ask for them.
+Features instructionsAmong(Features features, const Platform &platform) {
+  if (platform.architecture() != Architecture::X86)
+    return features;
+  std::erase_if(features, [&](const std::string &name) {
+    return std::ranges::count(x86Features, name, &X86Feature::name) == 0;
+  });
   if (features.contains("avx512f"))
     features.insert("evex512");
   return features;
@@ -122,11 +127,12 @@ bool mayUseAmx() {
 #endif
 }
 
-Target targetWith(const Features &features) {
+Target targetWith(const Features &features, const Platform &platform) {
   auto has = [&](const char *feature) { return features.contains(feature); };
   Target target{.name = "portable vectors",
-                .processor = baselineProcessor(),
-                .features = listOf(instructionsAmong(features)),
+                .platform = platform,
+                .processor = baselineProcessor(platform),
+                .features = listOf(instructionsAmong(features, platform)),
                 .vectorRegisters = has("neon") ? 32 : 16,
                 .convertsF16 = has("f16c") || has("neon"),
                 .roundsToEven = has("sse4.1") || has("neon")};
@@ -147,20 +153,6 @@ Target targetWith(const Features &features) {
 }
 
 } // namespace
-
-std::string nativeTriple() { return llvm::sys::getProcessTriple(); }
-
-const llvm::Target &nativeCodeGenerator() {
-  static const llvm::Target *generator = [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    std::string problem;
-    const llvm::Target *found = llvm::TargetRegistry::lookupTarget(nativeTriple(), problem);
-    CHECK(found) << problem;
-    return found;
-  }();
-  return *generator;
-}
 
 bool uses(const Target &target, Path path) {
   switch (path) {
@@ -220,22 +212,31 @@ Target without(Target target, Path path) {
   return target;
 }
 
-Target describeTarget(const CpuConfig &config) { return targetWith(requestedFeatures(config)); }
+Target describeTarget(const CpuConfig &config, const std::optional<Platform> &platform) {
+  Platform chosen = platform.value_or(Platform());
+  bool isHost = config.mcpu.empty() ? !platform : config.mcpu == "native";
+  if (isHost && chosen.architecture() != Platform().architecture())
+    fail(ErrorCode::InvalidArgument, "-mcpu=native: this machine is no {}", chosen.triple);
+  return targetWith(requestedFeatures(config, chosen, isHost), chosen);
+}
+
+Target baselineOf(const Target &target) {
+  // A program for 32-bit Arm is built for one processor.
+  if (target.platform.architecture() == Architecture::Arm)
+    return target;
+  return describeTarget({}, target.platform);
+}
+
+Features featuresOf(const Target &target) {
+  return enabledIn(*subtarget(target.platform, target.processor, target.features));
+}
 
 Target runnableTarget(const CpuConfig &config) {
-  Features features = requestedFeatures(config);
+  Target target = describeTarget(config);
   llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
-  for (const std::string &name : instructionsAmong(features)) {
-    if (host.lookup(name))
-      continue;
-    // A processor's name also brings system instructions, which virtual machines often hide.
-    for (std::string_view family : {"sse", "ssse", "avx", "amx", "fma", "f16c", "bmi", "xop"})
-      if (name.starts_with(family))
-        fail(ErrorCode::Unsupported, "-mcpu or -mattr asks for {}, which this processor lacks",
-             name);
-    features.erase(name);
-  }
-  Target target = targetWith(features);
+  for (const std::string &name : featuresOf(target))
+    if (host.contains(name) && !host.lookup(name))
+      fail(ErrorCode::Unsupported, "-mcpu or -mattr asks for {}, which this processor lacks", name);
   for (Path path : {Path::AmxInt8, Path::AmxBf16, Path::AmxFp32})
     if (uses(target, path) && !mayUseAmx())
       target = without(target, path);

@@ -1,6 +1,10 @@
 #pragma once
 
+#include "CPU/Platform.h"
 #include "ingot/Compilation.h"
+
+#include <optional>
+#include <set>
 
 namespace ingot::cpu {
 
@@ -12,6 +16,7 @@ struct Target {
   /// Such as "AVX2" or "AVX-512 VNNI bf16 + AMX int8 bf16 fp32".
   std::string name;
   /// For LLVM.
+  Platform platform;
   std::string processor;
   std::string features;
 
@@ -49,8 +54,15 @@ bool uses(const Target &target, Path path);
 /// The next narrower target: without `path`, and without those that build on it.
 Target without(Target target, Path path);
 
-/// What `config` asks for, whether or not this machine can run it.
-Target describeTarget(const CpuConfig &config);
+/// What `config` asks for, whether or not this machine can run it. Without a processor, that is
+/// this machine's features, or the baseline of a `platform`.
+Target describeTarget(const CpuConfig &config, const std::optional<Platform> &platform = {});
+
+/// Runs on every processor of the target's platform.
+Target baselineOf(const Target &target);
+
+/// The features that are on, of those that `target.features` lists.
+std::set<std::string> featuresOf(const Target &target);
 
 /// The same, but it throws if this machine lacks one of the features. It asks the operating system
 /// for AMX, and if that refuses, warns and leaves AMX out.

@@ -83,6 +83,11 @@ public:
   /// Compiles each function of `module` into a network of that name. Either all of them are added,
   /// or it throws and none is. Move the module in, so that its weights can be freed on the way.
   void addNetwork(Module module, const CompilationContext &context = {});
+  /// Loads what `model-compiler -emit-shared` wrote, onto the CPU devices. Of several bundles in
+  /// `folder` it takes the one called `name`. Only `saturateHost` and `replicationCount` count in
+  /// `context`. A bundle is a program: load only those that you would run.
+  void addBundle(const std::string &name, const std::string &folder,
+                 const CompilationContext &context = {});
   bool networkAdded(const std::string &name) const;
   /// Frees the name at once, and waits for the network's accepted requests to finish, unless it is
   /// called from a callback.

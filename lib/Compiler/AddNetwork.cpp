@@ -1,19 +1,11 @@
 // The one method of HostManager that needs the compiler.
 #include "Compiler/Compile.h"
 #include "Runtime/HostState.h"
-#include "Tensor/TensorPool.h"
 
 #include <algorithm>
 
 namespace ingot {
 namespace {
-
-/// Networks with the same weights, packed the same way, share them, whatever Module they came in.
-std::shared_ptr<const Artifact> shareConstants(Artifact artifact) {
-  static TensorPool pool;
-  pool.internAll(artifact.constants);
-  return std::make_shared<const Artifact>(std::move(artifact));
-}
 
 Network compileAndPlace(Function function, const Devices &devices,
                         const CompilationContext &context) {

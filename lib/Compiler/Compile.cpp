@@ -93,6 +93,11 @@ Function prepare(Function function, const PrecisionConfig &precision, bool keeps
   return function;
 }
 
+Program lower(Function function, const Backend &backend, const CompilationContext &context) {
+  Transcript transcript;
+  return lower(std::move(function), backend, context, transcript);
+}
+
 Artifact compile(Function function, const Backend &backend, const CompilationContext &context) {
   // The cache keeps no LLVM IR and no assembly.
   if (context.cpu.cacheDir.empty() || context.dump.llvmIr || context.dump.assembly ||

@@ -12,6 +12,9 @@ Artifact compile(Function function, const Backend &backend, const CompilationCon
 Function prepare(Function function, const PrecisionConfig &precision,
                  bool keepsUnquantized = false);
 
+/// The pipeline up to the backend's program, with the dumps that `context` asks for.
+Program lower(Function function, const Backend &backend, const CompilationContext &context);
+
 /// The memory that the most demanding node needs for its operands and results, as they are now.
 int64_t estimateTemporaryBytes(const Function &function);
 

@@ -1,3 +1,5 @@
 ingot_library(Runtime
-  SOURCES Device.cpp HostDevice.cpp HostManager.cpp Manifest.cpp Network.cpp Scheduler.cpp
-  USES Tensor)
+  SOURCES BundleLoader.cpp CpuKernel.cpp Device.cpp HostDevice.cpp HostManager.cpp Manifest.cpp
+          Network.cpp Scheduler.cpp SharedLibrary.cpp
+  USES Tensor
+  PRIVATE ${CMAKE_DL_LIBS})

@@ -1,3 +1,4 @@
+#include "Runtime/BundleLoader.h"
 #include "Runtime/HostState.h"
 #include "Support/Errors.h"
 
@@ -13,6 +14,20 @@ HostManager::HostManager(const std::vector<DeviceConfig> &devices, const HostCon
 
 // Callbacks may still call into this object, so they end before its members do.
 HostManager::~HostManager() { state_->scheduler.shutDown(); }
+
+void HostManager::addBundle(const std::string &name, const std::string &folder,
+                            const CompilationContext &context) {
+  state_->scheduler.add({name}, [&] {
+    std::shared_ptr<const Artifact> artifact = loadBundle(findManifest(folder, name));
+    std::vector<Network> networks;
+    networks.push_back(withContext("network " + quote(name), [&] {
+      return placeNetwork(name, state_->devices, context, [&](const std::string &backend) {
+        return backend == "CPU" ? artifact : nullptr;
+      });
+    }));
+    return networks;
+  });
+}
 
 bool HostManager::networkAdded(const std::string &name) const {
   return state_->scheduler.contains(name);

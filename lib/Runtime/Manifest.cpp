@@ -1,10 +1,15 @@
 #include "Runtime/Manifest.h"
 
-#include "Support/Fields.h"
+#include "Tensor/Kinds.h"
 
 namespace ingot {
 
 // NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage): the library looks them up.
+void to_json(nlohmann::json &stored, ElemKind kind) { stored = toString(kind); }
+void from_json(const nlohmann::json &stored, ElemKind &kind) {
+  kind = parseElemKind(stored.get<std::string>()).value();
+}
+
 void to_json(nlohmann::json &stored, const Type &type) {
   stored = {{"kind", type.kind()}, {"shape", type.shape()}};
 }
@@ -24,8 +29,24 @@ INGOT_FIELDS_EXCEPT(Artifact::Step, kernel, layer, operators, operations, operan
                     arguments)
 INGOT_FIELDS(Artifact, inputs, outputs, constants, temporaryBytes, steps)
 
+INGOT_FIELDS(BundleManifest::Constant, offset, digest)
+INGOT_FIELDS(BundleManifest::Variant, name, features, artifact, constants, launches, kernels)
+INGOT_FIELDS(BundleManifest, entry, triple, weightsBytes, variants)
+
 nlohmann::json manifestOf(const Artifact &artifact) { return artifact; }
 
 Artifact artifactFrom(const nlohmann::json &manifest) { return manifest.get<Artifact>(); }
+
+nlohmann::json manifestOf(const BundleManifest &bundle) { return bundle; }
+
+BundleManifest bundleFrom(const nlohmann::json &manifest) { return manifest.get<BundleManifest>(); }
+
+std::string manifestText(const nlohmann::json &manifest) {
+  return manifest.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+BundleStamp stampOf(const nlohmann::json &manifest) {
+  return {.build = digestOf(manifestText(manifest))};
+}
 
 } // namespace ingot

@@ -3,6 +3,7 @@
 #include "Support/Arithmetic.h"
 #include "Support/Memory.h"
 #include "Tensor/Kinds.h"
+#include "Tensor/TensorPool.h"
 
 #include <algorithm>
 #include <set>
@@ -71,6 +72,12 @@ void Network::run(size_t slot, ExecutionContext &context) const {
   slots[slot].execution->run(context);
 }
 
+std::shared_ptr<const Artifact> shareConstants(Artifact artifact) {
+  static TensorPool pool;
+  pool.internAll(artifact.constants);
+  return std::make_shared<const Artifact>(std::move(artifact));
+}
+
 Network placeNetwork(const std::string &name, const Devices &devices,
                      const CompilationContext &context, ArtifactFor artifactFor) {
   unsigned replicas = context.replicationCount;
@@ -89,6 +96,8 @@ Network placeNetwork(const std::string &name, const Devices &devices,
     std::shared_ptr<const Artifact> &artifact = artifacts[backend];
     if (!artifact)
       artifact = artifactFor(backend);
+    if (!artifact)
+      continue;
     // The original lives until every node has its copy.
     if (auto node = devices[index]->config().numaNode; node && nodes.insert(*node).second)
       requireMemory(constantBytes(*artifact) * (std::ssize(nodes) + 1),
@@ -109,7 +118,8 @@ Network placeNetwork(const std::string &name, const Devices &devices,
       break;
   }
   if (loaded.empty())
-    throw Error(*refusal);
+    throw refusal.value_or(
+        Error(ErrorCode::Unsupported, "was compiled for none of the devices' backends"));
 
   for (unsigned replica = 0; replica < replicas; ++replica)
     for (auto &[device, slots] : loaded)

@@ -24,11 +24,14 @@ struct Network {
   void run(size_t slot, ExecutionContext &context) const;
 };
 
+/// Networks with the same weights, packed the same way, share them, whatever Module they came in.
+std::shared_ptr<const Artifact> shareConstants(Artifact artifact);
+
 using Devices = std::vector<std::unique_ptr<Device>>;
 using ArtifactFor = FunctionRef<std::shared_ptr<const Artifact>(const std::string &backendName)>;
 
 /// Loads a network on the least used device that has room, or on all that have if the context
-/// saturates the host. Asks for each backend's artifact at most once.
+/// saturates the host. Asks once for each backend's artifact, and skips a backend that has none.
 Network placeNetwork(const std::string &name, const Devices &devices,
                      const CompilationContext &context, ArtifactFor artifactFor);
 

@@ -9,7 +9,9 @@
 
 #include <array>
 #include <atomic>
+#include <deque>
 #include <filesystem>
+#include <optional>
 #include <system_error>
 
 namespace ingot {
@@ -68,6 +70,58 @@ std::filesystem::path resolve(const std::string &path) {
   return resolved;
 }
 
+/// A file that will replace another. Where the file system allows, it has no name while it is
+/// written, so that a process which is killed leaves nothing behind.
+class Draft {
+public:
+  explicit Draft(const std::string &path)
+      : path_(path), target_(resolve(path)), replaced_(target_, O_PATH) {
+    static std::atomic<unsigned> serial;
+    name_ = target_.parent_path() / fmt::format(".ingot-{}-{}.tmp", getpid(), serial++);
+    requireWritable(path);
+    file_.emplace(target_.parent_path(), O_WRONLY | O_TMPFILE);
+    if (access(descriptorPath().c_str(), F_OK) != 0)
+      hasName_ = file_.emplace(name_, O_WRONLY | O_CREAT | O_EXCL).isOpen();
+    require(file_->isOpen());
+  }
+  Draft(const Draft &) = delete;
+  Draft &operator=(const Draft &) = delete;
+  ~Draft() {
+    if (hasName_)
+      unlink(name_.c_str());
+  }
+
+  void write(std::string_view content) const {
+    require(file_->writeAll(content) && fsync(file_->number()) == 0);
+  }
+
+  void takeName() {
+    require(hasName_ || linkat(AT_FDCWD, descriptorPath().c_str(), AT_FDCWD, name_.c_str(),
+                               AT_SYMLINK_FOLLOW) == 0);
+    hasName_ = true;
+  }
+
+  void replaceTarget() {
+    require(rename(name_.c_str(), target_.c_str()) == 0);
+    hasName_ = false;
+  }
+
+private:
+  std::string descriptorPath() const { return fmt::format("/proc/self/fd/{}", file_->number()); }
+
+  void require(bool succeeded) const {
+    if (!succeeded)
+      failWithErrno("write", path_);
+  }
+
+  std::string path_;
+  std::filesystem::path target_, name_;
+  /// While this is open, renaming does not wait for the old file's blocks to be freed.
+  Descriptor replaced_;
+  std::optional<Descriptor> file_;
+  bool hasName_ = false;
+};
+
 } // namespace
 
 std::string readFile(const std::string &path) {
@@ -85,23 +139,20 @@ std::string readFile(const std::string &path) {
 }
 
 void writeFileAtomically(const std::string &path, std::string_view content) {
-  if (isStream(path)) {
-    if (Descriptor stream(path, O_WRONLY); !stream.isOpen() || !stream.writeAll(content))
-      failWithErrno("write", path);
-    return;
-  }
-  static std::atomic<unsigned> serial;
-  std::filesystem::path target = resolve(path);
-  std::string draft = target.parent_path() / fmt::format(".ingot-{}-{}.tmp", getpid(), serial++);
-  Descriptor file(draft, O_WRONLY | O_CREAT | O_EXCL);
-  if (!file.isOpen())
+  if (!isStream(path))
+    return writeFilesAtomically({{path, content}});
+  if (Descriptor stream(path, O_WRONLY); !stream.isOpen() || !stream.writeAll(content))
     failWithErrno("write", path);
-  if (!file.writeAll(content) || fsync(file.number()) != 0 ||
-      rename(draft.c_str(), target.c_str()) != 0) {
-    int cause = errno;
-    unlink(draft.c_str());
-    failWithErrno("write", path, cause);
-  }
+}
+
+void writeFilesAtomically(const std::map<std::string, std::string_view> &files) {
+  std::deque<Draft> drafts;
+  for (const auto &[path, content] : files)
+    drafts.emplace_back(path).write(content);
+  for (Draft &draft : drafts)
+    draft.takeName();
+  for (Draft &draft : drafts)
+    draft.replaceTarget();
 }
 
 void requireWritable(const std::string &path) {
@@ -111,6 +162,21 @@ void requireWritable(const std::string &path) {
   if (std::filesystem::is_directory(target))
     failWithErrno("write", path, EISDIR);
   if (access(target.parent_path().c_str(), W_OK) != 0)
+    failWithErrno("write", path);
+}
+
+void makeFolder(const std::string &path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error)
+    failWithErrno("make the folder", path, error.value());
+}
+
+void requireWritableFolder(const std::string &path) {
+  std::filesystem::path existing = resolve(path);
+  while (access(existing.c_str(), F_OK) != 0 && errno == ENOENT)
+    existing = existing.parent_path();
+  if (access((existing / ".").c_str(), W_OK) != 0)
     failWithErrno("write", path);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,8 +13,16 @@ std::string readFile(const std::string &path);
 /// Leaves `path` with either all of `content` or what it held before.
 void writeFileAtomically(const std::string &path, std::string_view content);
 
+/// The same for several files, by their paths. None is replaced until all are on the disk.
+void writeFilesAtomically(const std::map<std::string, std::string_view> &files);
+
 /// Throws now what writing to `path` would throw later, so that long work is not lost.
 void requireWritable(const std::string &path);
+
+/// With its parents. It may exist.
+void makeFolder(const std::string &path);
+/// Throws now what making the folder and writing there would throw, and makes nothing.
+void requireWritableFolder(const std::string &path);
 
 /// A read-only mapping of a file. `bytes` is valid while `owner` lives.
 struct MappedFile {

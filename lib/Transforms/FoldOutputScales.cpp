@@ -1,5 +1,6 @@
-// The arithmetic between an integer product and the next Quantize is linear, so its constants can be
-// divided by the output's scale once. That saves each element a division, or two with a residual.
+// The arithmetic between an integer product and the next Quantize is linear, so its constants can
+// be divided by the output's scale once. That saves each element a division, or two with a
+// residual.
 #include "IR/Rewrite.h"
 #include "Ops/Elementwise.h"
 #include "Ops/Quantize.h"

@@ -60,9 +60,21 @@ inline void requireFlags(bool hold, std::string_view problem) {
     fail(ErrorCode::InvalidArgument, "{}", problem);
 }
 
+/// An empty value is usually an unset shell variable, and must not pass for the default.
+inline void requireNotEmpty(std::initializer_list<const Flag<std::string> *> flags) {
+  for (const auto *flag : flags)
+    if (flag->isGiven() && flag->empty())
+      fail(ErrorCode::InvalidArgument, "-{} is empty", flag->ArgStr.str());
+}
+
 /// Reads the flags that the model tools share, and applies those about threads.
 /// `defaultDevices` stands in for -num-devices; 0 is one for each NUMA node.
 ModelOptions readSharedFlags(unsigned defaultDevices = 0);
+
+/// For a tool that runs no network. It removes those flags before the command line is parsed, and
+/// may ask for a processor that this machine is not.
+void removeFlagsForRunning();
+ModelOptions readFlagsForCompiling();
 
 /// The part of them that is about the model's inputs and outputs.
 PortOptions readPortFlags();

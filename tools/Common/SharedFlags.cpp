@@ -127,7 +127,6 @@ CpuConfig readCpuConfig() {
     if (flag->getNumOccurrences() > 0 && *backend != "CPU")
       fail(ErrorCode::InvalidArgument, "-{} is for -backend=CPU, not {}", flag->ArgStr.str(),
            *backend);
-  cpu::runnableTarget(config);
   return config;
 }
 
@@ -139,13 +138,8 @@ DumpConfig readDumps() {
           *dumpGraphDag};
 }
 
-} // namespace
-
-ModelOptions readSharedFlags(unsigned defaultDevices) {
-  // An empty value is usually an unset shell variable, and must not pass for the default.
-  for (const auto *flag : {&model, &weights, &profile, &dumpGraphDag, &tracePath})
-    if (flag->isGiven() && flag->empty())
-      fail(ErrorCode::InvalidArgument, "-{} is empty", flag->ArgStr.str());
+ModelOptions readOptions(unsigned defaultDevices) {
+  requireNotEmpty({&model, &weights, &profile, &dumpGraphDag, &tracePath});
   if (!*channelwise)
     fail(ErrorCode::Unsupported,
          "-enable-channelwise=false: weights are always quantized by channel");
@@ -175,6 +169,26 @@ ModelOptions readSharedFlags(unsigned defaultDevices) {
   if (profile.isGiven())
     options.context.precisionConfig.profile = loadProfile(*profile, *cacheDir);
   return options;
+}
+
+} // namespace
+
+ModelOptions readSharedFlags(unsigned defaultDevices) {
+  ModelOptions options = readOptions(defaultDevices);
+  cpu::runnableTarget(options.context.cpu);
+  return options;
+}
+
+void removeFlagsForRunning() {
+  for (cl::Option *flag : std::initializer_list<cl::Option *>{
+           &pinThreads, &spinUs, &devices, &devicesAlias, &cpuMemory, &profileLayers, &tracePath})
+    flag->removeArgument();
+}
+
+ModelOptions readFlagsForCompiling() {
+  if (*backend != "CPU")
+    fail(ErrorCode::Unsupported, "-backend={}: only the CPU backend writes bundles", *backend);
+  return readOptions(1);
 }
 
 } // namespace ingot

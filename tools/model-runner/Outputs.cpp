@@ -12,11 +12,7 @@
 namespace ingot {
 
 void prepareOutputFolder(const std::string &folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error)
-    fail(ErrorCode::Io, "-output-dir: cannot make the folder {}: {}", quote(folder),
-         error.message());
+  withContext("-output-dir", [&] { makeFolder(folder); });
   requireWritable(outputPath(folder, 0));
 }
 

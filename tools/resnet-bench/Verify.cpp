@@ -15,15 +15,16 @@ Verdict verifyAnswers(const Workload &workload, const std::vector<Repetition> &r
     for (const Answer &answer : repetition.answers)
       answersByInput[{answer.bin, answer.input}].push_back(&answer);
 
-  std::string_view precision = workload.options.precision();
-  Verdict verdict{.tolerance = precision == "fp32" ? 1e-4 : precision == "fp16" ? 1e-2 : 5e-2};
+  const PrecisionConfig &precision = repetitions[0].precision;
+  Verdict verdict{.tolerance =
+                      networkTolerance(precision.profile ? ElemKind::I8 : precision.floatKind)};
   HostManager interpreter({{"Interpreter"}});
   ProgressBar progress("Verifying", std::ssize(answersByInput));
   for (const auto &[source, answers] : answersByInput) {
     const Bin &bin = workload.bins[source.first];
     if (!interpreter.networkAdded(bin.network)) {
       interpreter.clearHost();
-      interpreter.addNetwork(workload.moduleFor(bin), {repetitions[0].precision});
+      interpreter.addNetwork(workload.moduleFor(bin), {precision});
     }
     ExecutionContext reference{.inputs = {{workload.inputName, bin.inputs[source.second]}}};
     interpreter.runNetworkBlocking(bin.network, reference);

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "CPU/Conv/Blocks.h"
-#include "CPU/CpuKernel.h"
 #include "CPU/Emitter.h"
 #include "Lowering/Fusion.h"
+#include "Runtime/CpuKernel.h"
 
 #include <functional>
 

@@ -1,4 +1,4 @@
-#include "CPU/CpuKernel.h"
+#include "Runtime/CpuKernel.h"
 
 #include "Support/Memory.h"
 #include "Support/ThreadPool.h"

@@ -1,0 +1,18 @@
+# The driver is written in LLVM's assembly language, and goes into the library as text.
+set(driver_text "")
+foreach(part Common X86 AArch64 Arm)
+  set(file ${CMAKE_CURRENT_SOURCE_DIR}/Driver/${part}.ll)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  string(APPEND driver_text "constexpr std::string_view driver${part} = R\"ll(${text})ll\";\n")
+endforeach()
+file(CONFIGURE OUTPUT DriverText.inc CONTENT "@driver_text@" @ONLY)
+
+ingot_library(Bundle
+  SOURCES Bundle.cpp CheckProgram.cpp CNames.cpp Driver.cpp Header.cpp Layout.cpp Linking.cpp
+          Variant.cpp
+  USES Compiler
+  PRIVATE Dependency::LLVM)
+target_include_directories(IngotBundle PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(Linking.cpp PROPERTIES
+  COMPILE_DEFINITIONS INGOT_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")

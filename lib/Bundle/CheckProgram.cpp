@@ -1,0 +1,148 @@
+#include "Bundle/CheckProgram.h"
+
+#include "Bundle/CNames.h"
+#include "Compiler/Compile.h"
+#include "IR/Graph.h"
+#include "Ops/Quantize.h"
+#include "Tensor/Compare.h"
+#include "Tensor/Elements.h"
+#include "ingot/HostManager.h"
+
+namespace ingot::bundle {
+namespace {
+
+// Its names have a prefix, so that none can be the entry's. Small C libraries print no floats.
+constexpr std::string_view comparison = R"(
+static double ingot_element(const uint8_t *bytes, const char *kind, size_t index) {
+#define INGOT_READ(name, type)                                 \
+  if (strcmp(kind, name) == 0) {                               \
+    type value;                                                \
+    memcpy(&value, bytes + index * sizeof value, sizeof value); \
+    return (double)value;                                      \
+  }
+  INGOT_READ("f32", float) INGOT_READ("f64", double)
+  INGOT_READ("i8", int8_t) INGOT_READ("i16", int16_t) INGOT_READ("i32", int32_t)
+  INGOT_READ("i64", int64_t) INGOT_READ("u8", uint8_t) INGOT_READ("u16", uint16_t)
+  INGOT_READ("u32", uint32_t) INGOT_READ("u64", uint64_t) INGOT_READ("bool", uint8_t)
+  {
+    uint32_t half = bytes[2 * index] | (uint32_t)bytes[2 * index + 1] << 8;
+    int isBfloat = strcmp(kind, "bf16") == 0;
+    uint32_t bits = isBfloat ? half << 16 : (half & 0x8000) << 16 | (half & 0x7fff) << 13;
+    float value;
+    if (!isBfloat && (half & 0x7c00) == 0x7c00)
+      bits |= 0x7f800000;
+    memcpy(&value, &bits, sizeof value);
+    return isBfloat ? value : value * 5192296858534827628530496329220096.0; /* 2 to the 112 */
+  }
+}
+
+/* By the relative error in the 2-norm. What is not finite must be the same. */
+static int ingot_matches(const char *name, const uint8_t *actual, const uint8_t *expected,
+                         const char *kind, size_t count, double tolerance) {
+  double error = 0, norm = 0;
+  int matches = 1;
+  size_t index;
+  for (index = 0; index < count; ++index) {
+    double a = ingot_element(actual, kind, index), e = ingot_element(expected, kind, index);
+    if (e - e == 0) {
+      error += (a - e) * (a - e);
+      norm += e * e;
+    } else if (a != e && (a == a || e == e)) {
+      matches = 0;
+    }
+  }
+  matches = matches && error <= tolerance * tolerance * norm;
+  printf("%s: %s\n", name, matches ? "matches" : "DIFFERS");
+  return matches;
+}
+)";
+
+std::string loadWeights(const std::string &name) {
+  return fmt::format(R"(  const char *ingot_path = argc > 1 ? argv[1] : "{}{}";
+  FILE *ingot_file = fopen(ingot_path, "rb");
+  if (!ingot_file || fread(ingot_constants, sizeof ingot_constants, 1, ingot_file) != 1) {{
+    printf("FAILED: cannot read the weights from %s\n", ingot_path);
+    return 1;
+  }}
+  fclose(ingot_file);
+)",
+                     name, weightsSuffix);
+}
+
+bool quantizes(const Function &function) {
+  for (const Node &node : function.graph().nodes())
+    if (node.as<Quantize>())
+      return true;
+  return false;
+}
+
+} // namespace
+
+Sample interpretSample(const Function &function, const std::map<std::string, Tensor> &inputs,
+                       const PrecisionConfig &precision) {
+  Module module;
+  module.addFunction(function);
+  HostManager host({{"Interpreter"}});
+  host.addNetwork(std::move(module), {precision});
+  ExecutionContext context{.inputs = inputs};
+  host.runNetworkBlocking(function.name(), context);
+  bool isQuantized = precision.profile || quantizes(function);
+  return {inputs, context.outputs, networkTolerance(isQuantized ? ElemKind::I8 : precision.floatKind)};
+}
+
+std::string checkProgramText(const std::string &name, const Layout &layout, const Sample &sample,
+                             bool embedsWeights) {
+  std::string data, copies, checks;
+  for (const Placeholder &placeholder : layout.placeholders) {
+    const auto &[port, type] = placeholder.port;
+    std::string array = "ingot_sample_" + placeholder.identifier;
+    std::string place = fmt::format("ingot_mutables + {}", placeholder.offset);
+    data += fmt::format(
+        "static const uint8_t {}[] = {{\n{}0}};\n", array,
+        cBytes(bytesOf((placeholder.isInput ? sample.inputs : sample.outputs).at(port))));
+    if (placeholder.isInput) {
+      copies += fmt::format("  memcpy({}, {}, {});\n", place, array, type.bytes());
+      continue;
+    }
+    bool isApproximate = isFloat(type.kind()) || !placeholder.quantization.empty();
+    checks += fmt::format("  ingot_ok &= ingot_matches({}, {}, {}, \"{}\", {}, {});\n",
+                          cString(port), place, array, type.kind(), type.size(),
+                          isApproximate ? std::max(sample.tolerance, networkTolerance(type.kind())) : 0);
+  }
+  return fmt::format(
+      R"(/* Written by Ingot. Checks the bundle against the Interpreter's answer, and exits with 0 if they
+   match. Build it with: cc main.c {name}.o */
+#include "{name}.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static {const}uint8_t ingot_constants[{constants}] GLOW_MEM_ALIGN(64){initializer};
+static uint8_t ingot_mutables[{mutables}] GLOW_MEM_ALIGN(64);
+static uint8_t ingot_activations[{activations}] GLOW_MEM_ALIGN(64);
+
+{data}{comparison}
+int main({parameters}) {{
+  int ingot_status, ingot_ok = 1;
+{load}{copies}  ingot_status = {entry}((uint8_t *)ingot_constants, ingot_mutables, ingot_activations);
+  if (ingot_status != GLOW_SUCCESS) {{
+    printf("FAILED: error %d, which {name}.h explains\n", ingot_status);
+    return 1;
+  }}
+{checks}  puts(ingot_ok ? "PASSED" : "FAILED");
+  return !ingot_ok;
+}}
+)",
+      fmt::arg("name", name), fmt::arg("entry", layout.manifest.entry),
+      fmt::arg("const", embedsWeights ? "const " : ""),
+      fmt::arg("initializer",
+               embedsWeights ? fmt::format(" = {{\n#include \"{}.weights.txt\"\n}}", name) : ""),
+      fmt::arg("constants", layout.sizes.constants), fmt::arg("mutables", layout.sizes.mutables),
+      fmt::arg("activations", layout.sizes.activations), fmt::arg("data", data),
+      fmt::arg("comparison", comparison),
+      fmt::arg("parameters", embedsWeights ? "void" : "int argc, char **argv"),
+      fmt::arg("load", embedsWeights ? "" : loadWeights(name)), fmt::arg("copies", copies),
+      fmt::arg("checks", checks));
+}
+
+} // namespace ingot::bundle

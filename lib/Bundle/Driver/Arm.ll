@@ -1,0 +1,11 @@
+define internal i1 @canRun(ptr %features) nounwind {
+  ret i1 true
+}
+
+define internal void @leaveKernelMode(i32 %mode) nounwind {
+  ret void
+}
+
+define internal i32 @enterKernelMode() nounwind {
+  ret i32 0
+}

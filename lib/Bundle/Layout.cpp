@@ -1,0 +1,100 @@
+#include "Bundle/Layout.h"
+
+#include "Bundle/CNames.h"
+#include "IR/Graph.h"
+#include "Ops/Quantize.h"
+#include "Runtime/Manifest.h"
+#include "Support/Arithmetic.h"
+#include "Tensor/Elements.h"
+
+#include <cstring>
+
+namespace ingot::bundle {
+namespace {
+
+/// Returns the offset of `bytes` more in an area of `size`.
+int64_t append(int64_t &size, int64_t bytes) {
+  return std::exchange(size, checkedAdd(size, roundUp(std::max<int64_t>(bytes, 1), alignment)));
+}
+
+/// From the Quantize that makes `value`, or a Dequantize that reads it.
+std::string quantizationOf(Value value, const Graph &graph) {
+  for (const Node &node : graph.nodes())
+    if ((node.as<Quantize>() && node.result() == value) ||
+        (node.as<Dequantize>() && node.operands[0] == value)) {
+      const Tensor *scale = constantOf(node.operands[1]);
+      const Tensor *zeroPoint = constantOf(node.operands[2]);
+      if (scale && zeroPoint && scale->size() == 1 && zeroPoint->size() == 1)
+        return fmt::format("scale {}, zero point {}", static_cast<float>(scale->toValues()[0]),
+                           zeroPoint->toValues()[0]);
+    }
+  return {};
+}
+
+/// Variants share the constants that they pack alike. Returns the area's size.
+int64_t placeConstants(std::span<Variant> variants) {
+  int64_t size = 0;
+  append(size, sizeof(BundleStamp));
+  std::map<Digest, int64_t> offsets;
+  for (Variant &variant : variants)
+    for (const Tensor &constant : variant.manifest.artifact.constants) {
+      Digest digest = digestOf(bytesOf(constant));
+      auto [offset, isNew] = offsets.try_emplace(digest);
+      if (isNew)
+        offset->second = append(size, constant.type().bytes());
+      variant.manifest.constants.push_back({offset->second, digest.hex()});
+    }
+  append(size, sizeof(BundleStamp));
+  return size;
+}
+
+} // namespace
+
+std::vector<Placeholder> placeholdersOf(const Function &function) {
+  std::vector<Placeholder> placeholders;
+  for (bool isInput : {true, false})
+    for (const auto &[name, value] : isInput ? function.inputs() : function.outputs())
+      placeholders.push_back({.port = {name, value.type()},
+                              .isInput = isInput,
+                              .quantization = isInteger(value.kind())
+                                                  ? quantizationOf(value, function.graph())
+                                                  : ""});
+  return placeholders;
+}
+
+Layout::Layout(const std::string &entry, std::vector<Placeholder> ports, std::span<Variant> variants)
+    : placeholders(std::move(ports)) {
+  std::vector<std::string> names;
+  for (const Placeholder &placeholder : placeholders)
+    names.push_back(placeholder.port.name);
+  std::vector<std::string> identifiers =
+      distinctIdentifiers(names, {"CONSTANT_MEM_SIZE", "MUTABLE_MEM_SIZE", "ACTIVATIONS_MEM_SIZE",
+                                  "SCRATCH_MEM_SIZE", "MEM_ALIGN"});
+  for (size_t index = 0; Placeholder & placeholder : placeholders) {
+    placeholder.identifier = identifiers[index++];
+    placeholder.offset = append(sizes.mutables, placeholder.port.type.bytes());
+  }
+  sizes.mutables = std::max(sizes.mutables, alignment);
+
+  sizes.constants = placeConstants(variants);
+  manifest = {entry, variants[0].target.platform.triple, sizes.constants};
+  for (const Variant &variant : variants) {
+    manifest.variants.push_back(variant.manifest);
+    scratchOffset =
+        std::max(scratchOffset, roundUp(variant.manifest.artifact.temporaryBytes, alignment));
+    for (const cpu::Launch &launch : variant.manifest.launches)
+      sizes.scratch = std::max(sizes.scratch, roundUp(launch.scratchBytes, alignment));
+  }
+  sizes.scratch += alignment; // Where a worker notes its previous task.
+  sizes.activations = checkedAdd(scratchOffset, sizes.scratch);
+  stamp = stampOf(manifestOf(manifest));
+
+  weights.resize(sizes.constants);
+  for (int64_t offset : {int64_t{0}, sizes.constants - alignment})
+    std::memcpy(&weights[offset], &stamp, sizeof stamp);
+  for (const BundleManifest::Variant &variant : manifest.variants)
+    for (size_t index = 0; const Tensor &constant : variant.artifact.constants)
+      std::ranges::copy(bytesOf(constant), &weights[variant.constants[index++].offset]);
+}
+
+} // namespace ingot::bundle

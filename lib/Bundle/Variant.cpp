@@ -1,0 +1,84 @@
+#include "Bundle/Variant.h"
+
+#include "CPU/CodeGenerator.h"
+#include "CPU/CpuBackend.h"
+#include "CPU/KernelGenerator.h"
+#include "CPU/SelfCheck.h"
+#include "Compiler/Compile.h"
+#include "Support/Errors.h"
+#include "Support/ThreadPool.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/TargetParser/Triple.h>
+
+#include <mutex>
+
+namespace ingot::bundle {
+namespace {
+
+cpu::Platform platformFor(const BundleOptions &options) {
+  cpu::Platform platform{.floatAbi = options.floatAbi, .abi = options.abi};
+  if (!options.target.empty())
+    platform.triple = llvm::Triple::normalize(options.target);
+  platform.isPositionIndependent = options.isPositionIndependent.value_or(
+      llvm::Triple(platform.triple).getOS() != llvm::Triple::UnknownOS || options.emitsShared);
+  if (options.emitsShared && !platform.isPositionIndependent)
+    fail(ErrorCode::InvalidArgument, "-emit-shared needs -relocation-model=pic");
+  platform.check();
+  return platform;
+}
+
+} // namespace
+
+std::vector<cpu::Target> chooseTargets(const BundleOptions &options, const CpuConfig &config) {
+  if (config.kernels != CpuKernels::Auto && config.kernels != CpuKernels::Generated)
+    fail(ErrorCode::Unsupported, "-cpu-kernels: a bundle holds generated kernels only");
+  if (config.tune && !options.target.empty())
+    fail(ErrorCode::InvalidArgument, "-tune measures on this machine, and cannot go with -target");
+  cpu::Platform platform = platformFor(options);
+  std::vector<cpu::Target> targets;
+  for (llvm::StringRef processor : llvm::split(config.mcpu, ',')) {
+    CpuConfig one{.mcpu = processor.trim().str(), .mattr = config.mattr};
+    if (one.mcpu.empty() && !config.mcpu.empty())
+      fail(ErrorCode::InvalidArgument, "-mcpu has an empty name");
+    bool isForThisMachine = config.tune || (options.target.empty() && one.mcpu.empty());
+    cpu::Target target =
+        isForThisMachine ? cpu::checkedTarget(one) : cpu::describeTarget(one, platform);
+    target.platform = platform;
+    if (std::ranges::count(targets, target.features, &cpu::Target::features) == 0)
+      targets.push_back(std::move(target));
+  }
+  if (targets.size() > 1 && platform.architecture() == cpu::Architecture::Arm)
+    fail(ErrorCode::Unsupported, "-mcpu: a bundle for 32-bit Arm has one processor");
+  std::ranges::sort(targets, std::greater(), [](const cpu::Target &target) {
+    return std::tuple(target.vectorBytes, featuresOf(target).size(), target.features);
+  });
+  return targets;
+}
+
+Variant compileVariant(Function function, const cpu::Target &target, CompilationContext context) {
+  context.cpu.kernels = CpuKernels::Generated;
+  Program program = lower(std::move(function), *makeCpuBackend(target, context.cpu, {}), context);
+  size_t steps = program.calls.size();
+  Variant variant{target,
+                  {.name = target.name,
+                   .features = target.features,
+                   .artifact = assemble(program, Backend::Kernels(steps)),
+                   .launches = std::vector<cpu::Launch>(steps),
+                   .kernels = std::vector<std::string>(steps)}};
+  std::mutex mutex;
+  parallelFor(std::ssize(program.calls), [&](int64_t step) {
+    cpu::Emitter emitter(target);
+    variant.manifest.launches[step] = generateKernel(emitter, program.calls[step].group);
+    cpu::KernelModule module(emitter);
+    variant.manifest.kernels[step] = module.symbol();
+    std::unique_lock lock(mutex);
+    auto [bitcode, isNew] = variant.bitcode.try_emplace(module.symbol());
+    lock.unlock();
+    if (isNew)
+      bitcode->second = module.bitcode();
+  });
+  return variant;
+}
+
+} // namespace ingot::bundle

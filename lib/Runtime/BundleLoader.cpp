@@ -1,0 +1,132 @@
+#include "Runtime/BundleLoader.h"
+
+#include "Runtime/Manifest.h"
+#include "Runtime/Network.h"
+#include "Runtime/SharedLibrary.h"
+#include "Support/Errors.h"
+#include "Support/Files.h"
+#include "Support/ThreadPool.h"
+
+#include <fmt/format.h>
+
+#include <cstring>
+#include <filesystem>
+#include <set>
+
+namespace ingot {
+namespace {
+
+struct ManifestFile {
+  BundleManifest bundle;
+  BundleStamp stamp;
+  std::string libraryDigest;
+};
+
+void requireKnownVersion(uint64_t version) {
+  if (version != bundleVersion)
+    fail(ErrorCode::Unsupported, "has bundle format version {}, and this Ingot reads version {}",
+         version, bundleVersion);
+}
+
+/// Nothing in it is believed before its digest is found right.
+ManifestFile parseManifest(std::string_view text) try {
+  constexpr int deepest = 16;
+  auto file = nlohmann::json::parse(text, [](int depth, auto, auto &) {
+    if (depth > deepest)
+      fail(ErrorCode::InvalidFile, "is nested too deeply for a bundle's manifest");
+    return true;
+  });
+  if (file.at("format") != bundleFormatName)
+    fail(ErrorCode::InvalidFile, "is not a bundle's manifest");
+  requireKnownVersion(file.at("version"));
+  BundleStamp stamp = stampOf(file.at("bundle"));
+  if (file.at("build") != stamp.build.hex())
+    fail(ErrorCode::InvalidFile, "was changed after it was written");
+  return {bundleFrom(file.at("bundle")), stamp, file.at("library")};
+} catch (const nlohmann::json::exception &error) {
+  fail(ErrorCode::InvalidFile, "is not a bundle's manifest: {}", error.what());
+}
+
+void checkWeights(std::string_view weights, const ManifestFile &manifest) {
+  BundleStamp stamp{.magic = {}};
+  std::memcpy(&stamp, weights.data(), std::min(sizeof stamp, weights.size()));
+  if (stamp.magic != BundleStamp().magic)
+    fail(ErrorCode::InvalidFile, "is not a bundle's weights");
+  requireKnownVersion(stamp.version);
+  if (stamp != manifest.stamp)
+    fail(ErrorCode::InvalidFile, "is from another build than the manifest");
+  if (std::ssize(weights) != manifest.bundle.weightsBytes)
+    fail(ErrorCode::InvalidFile, "has {} bytes, not {}", weights.size(),
+         manifest.bundle.weightsBytes);
+}
+
+/// The constants lie in `weights`, until they are shared.
+void borrowConstants(BundleManifest::Variant &variant, std::string_view weights) {
+  parallelFor(std::ssize(variant.constants), [&](int64_t index) {
+    const auto &[offset, digest] = variant.constants[index];
+    Tensor &constant = variant.artifact.constants.at(index);
+    std::string_view bytes = weights.substr(offset, constant.type().bytes());
+    if (std::ssize(bytes) != constant.type().bytes() || digestOf(bytes).hex() != digest)
+      fail(ErrorCode::InvalidFile, "is damaged");
+    constant = Tensor(constant.type(), const_cast<char *>(bytes.data()));
+  });
+}
+
+/// The variant that this processor runs, with its kernels.
+BundleManifest::Variant loadKernels(std::string_view image, const ManifestFile &manifest) {
+  if (digestOf(image).hex() != manifest.libraryDigest)
+    fail(ErrorCode::InvalidFile, "is damaged, or from another build than the manifest");
+  auto library = withContext("compiled for " + manifest.bundle.triple,
+                             [&] { return std::make_shared<SharedLibrary>(image); });
+  const auto &table = *static_cast<const BundleLoaderTable *>(
+      library->symbol(manifest.bundle.entry + std::string(loaderSuffix)));
+  if (*table.stamp != manifest.stamp)
+    fail(ErrorCode::InvalidFile, "is from another build than the manifest");
+  int chosen = table.chooseVariant();
+  if (chosen < 0)
+    fail(ErrorCode::Unsupported, "needs {} ({}), which this processor lacks",
+         manifest.bundle.variants.back().name, manifest.bundle.variants.back().features);
+  BundleManifest::Variant variant = manifest.bundle.variants.at(chosen);
+  for (size_t step = 0; step < variant.artifact.steps.size(); ++step)
+    variant.artifact.steps[step].kernel = std::make_shared<cpu::CpuKernel>(
+        table.kernelOf(chosen, step), library, variant.launches.at(step));
+  return variant;
+}
+
+} // namespace
+
+std::string findManifest(const std::string &folder, const std::string &name) {
+  std::error_code error;
+  std::filesystem::directory_iterator entries(folder, error);
+  if (error)
+    fail(ErrorCode::Io, "{}: cannot open: {}", folder, error.message());
+  std::set<std::string> names;
+  for (const auto &entry : entries)
+    if (std::string file = entry.path().filename(); file.ends_with(manifestSuffix))
+      names.insert(file.substr(0, file.size() - manifestSuffix.size()));
+  if (names.empty())
+    fail(ErrorCode::InvalidFile, "{}: has no *{}; compile the bundle with -emit-shared", folder,
+         manifestSuffix);
+  if (names.size() > 1 && !names.contains(name))
+    fail(ErrorCode::InvalidArgument, "{}: has the bundles {}, and none is called {}", folder,
+         fmt::join(names, ", "), quote(name));
+  return fmt::format("{}/{}{}", folder, names.size() > 1 ? name : *names.begin(), manifestSuffix);
+}
+
+std::shared_ptr<const Artifact> loadBundle(const std::string &manifestPath) {
+  std::string stem = manifestPath.substr(0, manifestPath.size() - manifestSuffix.size());
+  std::string libraryPath = stem + std::string(librarySuffix);
+  std::string weightsPath = stem + std::string(weightsSuffix);
+
+  MappedFile text = mapFile(manifestPath);
+  ManifestFile manifest = withContext(manifestPath, [&] { return parseManifest(text.bytes); });
+  MappedFile weights = mapFile(weightsPath);
+  withContext(weightsPath, [&] { checkWeights(weights.bytes, manifest); });
+  MappedFile image = mapFile(libraryPath);
+  BundleManifest::Variant variant =
+      withContext(libraryPath, [&] { return loadKernels(image.bytes, manifest); });
+  withContext(weightsPath, [&] { borrowConstants(variant, weights.bytes); });
+  return shareConstants(std::move(variant.artifact));
+}
+
+} // namespace ingot

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "Runtime/Artifact.h"
+
+namespace ingot {
+
+/// The manifest of the only shared bundle in `folder`, or else of the one called `name`.
+std::string findManifest(const std::string &folder, const std::string &name);
+
+/// Checks each file against the manifest, and keeps none of them open.
+std::shared_ptr<const Artifact> loadBundle(const std::string &manifestPath);
+
+} // namespace ingot

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ingot {
+
+/// A private copy of a shared library. Its file may be replaced meanwhile, and loaded again.
+class SharedLibrary {
+public:
+  explicit SharedLibrary(std::string_view image);
+  SharedLibrary(const SharedLibrary &) = delete;
+  SharedLibrary &operator=(const SharedLibrary &) = delete;
+  ~SharedLibrary();
+
+  const void *symbol(const std::string &name) const;
+
+private:
+  /// The dynamic linker knows a library by its path, so the descriptor's number stays taken.
+  int descriptor_;
+  void *handle_ = nullptr;
+};
+
+} // namespace ingot

@@ -1,0 +1,1 @@
+ingot_program(model-compiler SOURCES Main.cpp USES Bundle ModelRunner)
