@@ -5,3 +5,4 @@ target_link_libraries(IngotBenchmarks PUBLIC benchmark::benchmark)
 
 ingot_program(conv-bench SOURCES ConvBench.cpp USES Benchmarks)
 ingot_program(sparse-bench SOURCES SparseBench.cpp USES Benchmarks)
+ingot_program(bundle-bench SOURCES BundleBench.cpp USES Bundle ModelRunner)

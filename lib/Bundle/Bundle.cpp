@@ -30,7 +30,8 @@ std::string manifestFileText(const Layout &layout, std::string_view library) {
 }
 
 void checkNames(const std::string &name, const std::string &entry) {
-  if (std::string prefix = llvm::StringRef(name).upper(); prefix == "GLOW" || prefix == "INGOT_BUNDLE")
+  if (std::string prefix = llvm::StringRef(name).upper();
+      prefix == "GLOW" || prefix == "INGOT_BUNDLE")
     fail(ErrorCode::InvalidArgument,
          "the macros of a bundle called {} would clash with the header's own; set -network-name",
          quote(name));

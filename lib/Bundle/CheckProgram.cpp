@@ -87,7 +87,8 @@ Sample interpretSample(const Function &function, const std::map<std::string, Ten
   ExecutionContext context{.inputs = inputs};
   host.runNetworkBlocking(function.name(), context);
   bool isQuantized = precision.profile || quantizes(function);
-  return {inputs, context.outputs, networkTolerance(isQuantized ? ElemKind::I8 : precision.floatKind)};
+  return {inputs, context.outputs,
+          networkTolerance(isQuantized ? ElemKind::I8 : precision.floatKind)};
 }
 
 std::string checkProgramText(const std::string &name, const Layout &layout, const Sample &sample,
@@ -105,9 +106,10 @@ std::string checkProgramText(const std::string &name, const Layout &layout, cons
       continue;
     }
     bool isApproximate = isFloat(type.kind()) || !placeholder.quantization.empty();
-    checks += fmt::format("  ingot_ok &= ingot_matches({}, {}, {}, \"{}\", {}, {});\n",
-                          cString(port), place, array, type.kind(), type.size(),
-                          isApproximate ? std::max(sample.tolerance, networkTolerance(type.kind())) : 0);
+    checks +=
+        fmt::format("  ingot_ok &= ingot_matches({}, {}, {}, \"{}\", {}, {});\n", cString(port),
+                    place, array, type.kind(), type.size(),
+                    isApproximate ? std::max(sample.tolerance, networkTolerance(type.kind())) : 0);
   }
   return fmt::format(
       R"(/* Written by Ingot. Checks the bundle against the Interpreter's answer, and exits with 0 if they

@@ -15,7 +15,8 @@ struct Sample {
 Sample interpretSample(const Function &function, const std::map<std::string, Tensor> &inputs,
                        const PrecisionConfig &precision);
 
-/// A main.c that runs the bundle on the sample. It reads the weights' file unless it `embedsWeights`.
+/// A main.c that runs the bundle on the sample. It reads the weights' file unless it
+/// `embedsWeights`.
 std::string checkProgramText(const std::string &name, const Layout &layout, const Sample &sample,
                              bool embedsWeights);
 

@@ -58,10 +58,11 @@ public:
     addBytes("@stamp", {reinterpret_cast<const char *>(&layout.stamp), sizeof layout.stamp});
     text += fmt::format("@variantCount = private constant i32 {}\n"
                         "@constantsSize = private constant %word {}\n"
-"@scratchOffset = private constant %word {}\n"
+                        "@scratchOffset = private constant %word {}\n"
                         "@scratchSize = private constant %word {}\n"
                         "%Arguments = type {{ [{} x ptr] }}\n",
-                        variants.size(), layout.sizes.constants, layout.scratchOffset, layout.sizes.scratch, mostArguments_);
+                        variants.size(), layout.sizes.constants, layout.scratchOffset,
+                        layout.sizes.scratch, mostArguments_);
   }
 
   std::string text = "%Address = type { %word, %word }\n"

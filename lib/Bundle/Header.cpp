@@ -64,8 +64,8 @@ typedef struct BundleConfig {
 std::string describe(const Placeholder &placeholder) {
   const auto &[name, type] = placeholder.port;
   return fmt::format("The {} {}: {}, {} bytes{}{}", placeholder.isInput ? "input" : "output",
-                     cString(name), type, type.bytes(), placeholder.quantization.empty() ? "" : ", ",
-                     placeholder.quantization);
+                     cString(name), type, type.bytes(),
+                     placeholder.quantization.empty() ? "" : ", ", placeholder.quantization);
 }
 
 std::string staticApi(const std::string &name, const Layout &layout) {
@@ -101,7 +101,8 @@ std::string headerText(const std::string &name, BundleApi api, const Layout &lay
   std::vector<std::string> instructionSets;
   for (const BundleManifest::Variant &variant : layout.manifest.variants)
     instructionSets.push_back(variant.name);
-  return fmt::format(R"(/* Written by Ingot, in bundle format version {version}.
+  return fmt::format(
+      R"(/* Written by Ingot, in bundle format version {version}.
    For {triple}, with {sets}. */
 #ifndef INGOT_HEADER_OF_{name}
 #define INGOT_HEADER_OF_{name}
@@ -128,13 +129,11 @@ int {entry}_parallel(uint8_t *constantWeight, uint8_t *mutableWeight, uint8_t *a
 
 #endif
 )",
-                     fmt::arg("version", bundleVersion),
-                     fmt::arg("triple", cString(layout.manifest.triple)),
-                     fmt::arg("sets", fmt::format("{}", fmt::join(instructionSets, " or "))),
-                     fmt::arg("name", name), fmt::arg("entry", layout.manifest.entry),
-                     fmt::arg("common", commonBlock),
-                     fmt::arg("api", api == BundleApi::Static ? staticApi(name, layout)
-                                                              : dynamicApi(layout)));
+      fmt::arg("version", bundleVersion), fmt::arg("triple", cString(layout.manifest.triple)),
+      fmt::arg("sets", fmt::format("{}", fmt::join(instructionSets, " or "))),
+      fmt::arg("name", name), fmt::arg("entry", layout.manifest.entry),
+      fmt::arg("common", commonBlock),
+      fmt::arg("api", api == BundleApi::Static ? staticApi(name, layout) : dynamicApi(layout)));
 }
 
 } // namespace ingot::bundle

@@ -54,15 +54,15 @@ std::vector<Placeholder> placeholdersOf(const Function &function) {
   std::vector<Placeholder> placeholders;
   for (bool isInput : {true, false})
     for (const auto &[name, value] : isInput ? function.inputs() : function.outputs())
-      placeholders.push_back({.port = {name, value.type()},
-                              .isInput = isInput,
-                              .quantization = isInteger(value.kind())
-                                                  ? quantizationOf(value, function.graph())
-                                                  : ""});
+      placeholders.push_back(
+          {.port = {name, value.type()},
+           .isInput = isInput,
+           .quantization = isInteger(value.kind()) ? quantizationOf(value, function.graph()) : ""});
   return placeholders;
 }
 
-Layout::Layout(const std::string &entry, std::vector<Placeholder> ports, std::span<Variant> variants)
+Layout::Layout(const std::string &entry, std::vector<Placeholder> ports,
+               std::span<Variant> variants)
     : placeholders(std::move(ports)) {
   std::vector<std::string> names;
   for (const Placeholder &placeholder : placeholders)

@@ -22,8 +22,7 @@ std::vector<Placeholder> placeholdersOf(const Function &function);
 
 struct Layout {
   /// Gives the variants' constants their offsets.
-  Layout(const std::string &entry, std::vector<Placeholder> ports,
-         std::span<Variant> variants);
+  Layout(const std::string &entry, std::vector<Placeholder> ports, std::span<Variant> variants);
 
   std::vector<Placeholder> placeholders;
   BundleSizes sizes;

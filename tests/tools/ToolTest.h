@@ -26,8 +26,11 @@ protected:
   }
 
   Result run(const std::string &flags) const {
-    std::string command =
-        "cd '" + folder.path() + "' && '" TOOL_FOLDER "/" + tool_ + "' " + flags + " >.out 2>.err";
+    return shell("'" TOOL_FOLDER "/" + tool_ + "' " + flags);
+  }
+
+  Result shell(const std::string &commands) const {
+    std::string command = "cd '" + folder.path() + "' && (" + commands + ") >.out 2>.err";
     int status = std::system(command.c_str());
     return {WEXITSTATUS(status), readFile(folder / ".out"), readFile(folder / ".err")};
   }
