@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(Ingot VERSION 0.1.0 LANGUAGES C CXX)
+project(Ingot VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Ahead-of-time compiler and runtime for neural networks")
 
 option(INGOT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_WERROR "Treat compiler warnings as errors" OFF)
@@ -8,6 +9,7 @@ set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/utils/cmake)
 include(Toolchain)
 include(Dependencies)
+include(Libraries)
 include(Targets)
 
 add_subdirectory(lib)
@@ -15,6 +17,7 @@ add_subdirectory(backends)
 add_subdirectory(tools)
 add_subdirectory(examples)
 add_subdirectory(benchmarks)
+include(Install)
 
 if(INGOT_BUILD_TESTS)
   enable_testing()

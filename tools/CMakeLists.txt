@@ -1,6 +1,10 @@
 add_subdirectory(Common)
-add_subdirectory(image-classifier)
-add_subdirectory(model-compiler)
-add_subdirectory(model-profiler)
-add_subdirectory(model-runner)
-add_subdirectory(resnet-bench)
+
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
+  OUTPUT_VARIABLE libraries)
+foreach(tool image-classifier model-compiler model-profiler model-runner resnet-bench)
+  add_subdirectory(${tool})
+  add_executable(Ingot::${tool} ALIAS ${tool})
+  set_target_properties(${tool} PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
+  install(TARGETS ${tool} EXPORT IngotTargets COMPONENT Tools)
+endforeach()

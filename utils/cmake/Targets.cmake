@@ -1,3 +1,16 @@
+# ingot_use_layers(target PUBLIC|PRIVATE layers...)
+#
+# Gives a target outside the shared libraries the layers' headers, and links what holds their code.
+function(ingot_use_layers target scope)
+  foreach(layer ${ARGN})
+    if(layer IN_LIST INGOT_SHARED_LAYERS)
+      target_link_libraries(${target} ${scope} Ingot${layer}Shared)
+    else()
+      target_link_libraries(${target} ${scope} Ingot${layer})
+    endif()
+  endforeach()
+endfunction()
+
 # ingot_library(Name SOURCES ... [USES layers...] [PRIVATE third-party targets...])
 #
 # One layer of Ingot. Its internal headers are included as "Name/Header.h", through a folder of
@@ -8,18 +21,25 @@ function(ingot_library name)
   file(MAKE_DIRECTORY ${headers})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${headers}/${name} SYMBOLIC)
 
-  add_library(Ingot${name} STATIC ${arg_SOURCES})
-  list(TRANSFORM arg_USES PREPEND Ingot)
+  if(name IN_LIST INGOT_SHARED_LAYERS)
+    add_library(Ingot${name} OBJECT ${arg_SOURCES})
+    ingot_share_layer(${name})
+    list(TRANSFORM arg_USES PREPEND Ingot)
+    target_link_libraries(Ingot${name} PUBLIC ${arg_USES})
+  else()
+    add_library(Ingot${name} STATIC ${arg_SOURCES})
+    ingot_use_layers(Ingot${name} PUBLIC ${arg_USES})
+  endif()
   target_include_directories(Ingot${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${headers})
-  target_link_libraries(Ingot${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+  target_link_libraries(Ingot${name} PRIVATE ${arg_PRIVATE})
 endfunction()
 
 # ingot_program(name SOURCES ... USES layers... [PRIVATE third-party targets...])
 function(ingot_program name)
   cmake_parse_arguments(arg "" "" "SOURCES;USES;PRIVATE" ${ARGN})
   add_executable(${name} ${arg_SOURCES})
-  list(TRANSFORM arg_USES PREPEND Ingot)
-  target_link_libraries(${name} PRIVATE ${arg_USES} ${arg_PRIVATE})
+  ingot_use_layers(${name} PRIVATE ${arg_USES})
+  target_link_libraries(${name} PRIVATE ${arg_PRIVATE})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endfunction()
 

@@ -7,6 +7,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON) # A change inside a library relinks no program.
+add_link_options(LINKER:--as-needed)
 
 # Contracting a * b + c would make the Interpreter's results depend on the C++ compiler.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
