@@ -11,6 +11,7 @@ include(Toolchain)
 include(Dependencies)
 include(Libraries)
 include(Targets)
+include(IngotAddBundle)
 
 add_subdirectory(lib)
 add_subdirectory(backends)

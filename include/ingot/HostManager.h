@@ -3,6 +3,7 @@
 #include "ingot/Compilation.h"
 #include "ingot/Error.h"
 #include "ingot/Graph.h"
+#include "ingot/Signature.h"
 #include "ingot/Tensor.h"
 
 #include <chrono>
@@ -82,6 +83,7 @@ public:
 
   /// Compiles each function of `module` into a network of that name. Either all of them are added,
   /// or it throws and none is. Move the module in, so that its weights can be freed on the way.
+  /// This method alone needs Ingot::Compiler.
   void addNetwork(Module module, const CompilationContext &context = {});
   /// Loads what `model-compiler -emit-shared` wrote, onto the CPU devices. Of several bundles in
   /// `folder` it takes the one called `name`. Only `saturateHost` and `replicationCount` count in
@@ -89,6 +91,8 @@ public:
   void addBundle(const std::string &name, const std::string &folder,
                  const CompilationContext &context = {});
   bool networkAdded(const std::string &name) const;
+  /// The names and types of the network's inputs and outputs. Throws if there is no such network.
+  Signature signature(const std::string &name) const;
   /// Frees the name at once, and waits for the network's accepted requests to finish, unless it is
   /// called from a callback.
   void removeNetwork(const std::string &name);

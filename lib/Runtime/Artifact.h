@@ -1,16 +1,11 @@
 #pragma once
 
+#include "ingot/Signature.h"
 #include "ingot/Tensor.h"
 
 namespace ingot {
 
 class ThreadPool;
-
-/// An input or an output of a network.
-struct Port {
-  std::string name;
-  Type type;
-};
 
 /// Where a buffer lies at run time.
 struct Location {

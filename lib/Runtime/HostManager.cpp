@@ -33,6 +33,10 @@ bool HostManager::networkAdded(const std::string &name) const {
   return state_->scheduler.contains(name);
 }
 
+Signature HostManager::signature(const std::string &name) const {
+  return state_->scheduler.signature(name);
+}
+
 void HostManager::removeNetwork(const std::string &name) { state_->scheduler.remove(name); }
 
 void HostManager::clearHost() { state_->scheduler.clear(); }

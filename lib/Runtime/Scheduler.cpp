@@ -114,6 +114,12 @@ bool Scheduler::contains(const std::string &name) const {
   return entries_.contains(name);
 }
 
+Signature Scheduler::signature(const std::string &name) const {
+  Lock lock(mutex_);
+  const Network &network = find(name)->network;
+  return {network.inputs, network.outputs};
+}
+
 std::shared_ptr<Scheduler::Entry> Scheduler::find(const std::string &name) const {
   auto found = entries_.find(name);
   if (found == entries_.end())

@@ -25,6 +25,7 @@ public:
   /// Holds `names` while `load` runs, with no lock, and then adds the networks that it returns.
   void add(const std::vector<std::string> &names, FunctionRef<std::vector<Network>()> load);
   bool contains(const std::string &name) const;
+  Signature signature(const std::string &name) const;
   void remove(const std::string &name);
   void clear();
 

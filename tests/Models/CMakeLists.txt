@@ -1,1 +1,1 @@
-ingot_test(Models SOURCES ModelTest.cpp USES Testing Models)
+ingot_test(Models SOURCES ModelFileTest.cpp ModelTest.cpp USES Testing Models)

@@ -1,1 +1,10 @@
 ingot_test(Runtime SOURCES NumaTest.cpp SchedulerTest.cpp USES Runtime)
+
+# The runtime is all that this test links, so the bundles are made beforehand.
+set(models ${PROJECT_SOURCE_DIR}/tests/tools/fixtures)
+ingot_add_bundle(difference MODEL ${models}/difference.onnx
+  FLAGS -emit-shared -onnx-define-symbol=rows,3)
+ingot_add_bundle(lookup MODEL ${models}/lookup.onnx FLAGS -emit-shared)
+ingot_test(CApi SOURCES CApiTest.cpp USES Runtime)
+target_compile_definitions(CApiTest PRIVATE BUNDLE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
+add_dependencies(CApiTest difference lookup)

@@ -15,7 +15,7 @@ function(ingot_add_bundle name)
   add_custom_command(OUTPUT ${folder}/${name}.o ${folder}/${name}.h ${folder}/${name}.weights.bin
     COMMAND Ingot::model-compiler -model=${arg_MODEL} -emit-bundle=${folder} -network-name=${name}
             ${arg_FLAGS}
-    DEPENDS Ingot::model-compiler ${arg_DEPENDS}
+    DEPENDS Ingot::model-compiler Ingot::Compiler ${arg_DEPENDS}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
     VERBATIM)
   add_library(${name} STATIC ${folder}/${name}.o)
