@@ -1,6 +1,6 @@
-// Builds a small network, adds it to a HostManager with two devices, and sends it requests.
-#include <ingot/Builder.h>
+// Compiles a model file for a HostManager with two devices, and sends it requests.
 #include <ingot/HostManager.h>
+#include <ingot/ModelFile.h>
 
 #include <future>
 #include <iostream>
@@ -8,18 +8,6 @@
 using namespace ingot;
 
 namespace {
-
-/// Scores whether a 4x4 picture has vertical or horizontal stripes.
-Module buildStripeDetector() {
-  Module module;
-  Builder b(module.addFunction("stripes"));
-  Value picture = b.input("picture", {ElemKind::F32, {1, 4, 4, 1}});
-  Value filters =
-      b.constant(Tensor::fromValues({ElemKind::F32, {2, 2, 2, 1}}, {1, -1, 1, -1, 1, 1, -1, -1}));
-  Value edges = b.abs(b.conv(picture, filters));
-  b.output("scores", b.softmax(b.mean(edges, {1, 2})));
-  return module;
-}
 
 Tensor drawStripes(bool vertical) {
   Tensor picture({ElemKind::F32, {1, 4, 4, 1}});
@@ -51,9 +39,16 @@ void show(const char *picture, const Tensor &scores) {
 
 } // namespace
 
-int main() try {
+int main(int argc, char **argv) try {
+  if (argc != 2) {
+    std::cerr << "usage: embed-host-manager stripes.ingot\n";
+    return 1;
+  }
+  Module module;
+  module.addFunction(loadModel("stripes", argv[1]));
+
   HostManager host({{"CPU", 0}, {"CPU", 1}}, {.maxActiveRequests = 4, .maxQueueSize = 16});
-  host.addNetwork(buildStripeDetector(), {.saturateHost = true, .replicationCount = 2});
+  host.addNetwork(std::move(module), {.saturateHost = true, .replicationCount = 2});
 
   std::future<Tensor> pending = submit(host, drawStripes(true), /*priority=*/1);
 
