@@ -2,7 +2,7 @@
 ingot_import_library(dnnl oneapi/dnnl/dnnl.hpp dnnl)
 
 ingot_library(CPU
-  SOURCES CodeGenerator.cpp Conversions.cpp CpuBackend.cpp Emitter.cpp Expressions.cpp
+  SOURCES CodeGenerator.cpp Conversions.cpp CortexM.cpp CpuBackend.cpp Emitter.cpp Expressions.cpp
           Functions.cpp Jit.cpp KernelGenerator.cpp KernelLabel.cpp LoopGenerator.cpp Math.cpp ObjectCode.cpp
           Peak.cpp Platform.cpp Profilers.cpp Reductions.cpp RowGenerator.cpp SelfCheck.cpp
           StandaloneGenerator.cpp Target.cpp Transposition.cpp

@@ -113,8 +113,13 @@ Vec clampToRange(Vec value, ElemKind kind) {
 }
 
 Vec roundToBytes(Vec value, ElemKind kind) {
-  Vec clamped = clampToRange(value, kind);
-  return pack(value.emitter->intrinsic("llvm.lrint", I32, value.lanes, {clamped}), kind);
+  Emitter &k = *value.emitter;
+  // NEON's conversion saturates, and makes 0 of NaN.
+  if (k.target().platform.architecture() == Architecture::AArch64) {
+    Vec rounded = k.intrinsic("llvm.roundeven", F32, value.lanes, {value});
+    return pack(k.intrinsic("llvm.fptosi.sat", I32, value.lanes, {rounded}), kind);
+  }
+  return pack(k.intrinsic("llvm.lrint", I32, value.lanes, {clampToRange(value, kind)}), kind);
 }
 
 Vec convertValue(Vec value, ElemKind kind) {

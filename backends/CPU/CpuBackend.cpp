@@ -22,8 +22,8 @@ namespace cpu {
 INGOT_FIELDS(Target::Amx, int8, bf16, splitFloats)
 INGOT_FIELDS(Platform, triple, floatAbi, abi, isPositionIndependent)
 INGOT_FIELDS(Target, name, platform, processor, features, isHost, vectorBytes, vectorRegisters,
-             channelsPerWord, dot, multipliesBf16, convertsF16, roundsToEven, amx, isEmulated,
-             onlyMethod)
+             channelsPerWord, dot, multipliesByLane, multipliesBf16, convertsF16, roundsToEven,
+             floatBytes, isMicrocontroller, amx, isEmulated, onlyMethod)
 
 namespace {
 

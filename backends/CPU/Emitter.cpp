@@ -19,9 +19,11 @@ struct Emitter::State {
   /// Holds what the whole kernel may use: stack memory and the arguments.
   llvm::IRBuilder<> entry{context};
   std::vector<llvm::Value *> arguments;
+  /// That of an Int.
+  llvm::IntegerType *intType = nullptr;
 
   llvm::Value *valueOf(Int number) {
-    return number.value ? number.value : ir.getInt64(number.known);
+    return number.value ? number.value : llvm::ConstantInt::getSigned(intType, number.known);
   }
   llvm::BasicBlock *newBlock(const char *name) {
     return llvm::BasicBlock::Create(context, name, function);
@@ -47,6 +49,17 @@ Vec withValue(Vec like, llvm::Value *value) { return {like.emitter, value, like.
 
 Vec maskLike(Vec like, llvm::Value *value) {
   return {like.emitter, value, ElemKind::Bool, like.lanes};
+}
+
+llvm::Intrinsic::ID intrinsicNamed(const char *name) {
+  llvm::Intrinsic::ID id = llvm::Function::lookupIntrinsicID(name);
+  CHECK(id != llvm::Intrinsic::not_intrinsic) << name;
+  return id;
+}
+
+/// A microcontroller may have to move what is misaligned byte by byte.
+llvm::Align alignmentOf(ElemKind kind, const Target &target) {
+  return llvm::Align(target.isMicrocontroller ? byteSize(kind) : 1);
 }
 
 /// `known` gives the result when both numbers are known.
@@ -129,6 +142,7 @@ void Variable::set(Vec value) const { slot_.emitter->store(slot_, value); }
 
 Emitter::Emitter(const Target &target) : target_(target), state_(std::make_unique<State>()) {
   auto &ir = state_->ir;
+  state_->intType = ir.getIntNTy(target.platform.pointerBits());
   auto *signature = llvm::FunctionType::get(
       ir.getVoidTy(), {ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty(), ir.getInt64Ty()}, false);
   llvm::Function *function = state_->function = llvm::Function::Create(
@@ -164,13 +178,17 @@ Pointer Emitter::argument(size_t index) {
 }
 
 Pointer Emitter::scratch() { return {this, state_->function->getArg(1)}; }
-Int Emitter::task() { return {this, state_->function->getArg(2)}; }
-Int Emitter::previousTask() { return {this, state_->function->getArg(3)}; }
+Int Emitter::task() {
+  return {this, state_->entry.CreateTrunc(state_->function->getArg(2), state_->intType)};
+}
+Int Emitter::previousTask() {
+  return {this, state_->entry.CreateTrunc(state_->function->getArg(3), state_->intType)};
+}
 
 Pointer Emitter::stackBuffer(int64_t bytes) {
   auto &entry = state_->entry;
   llvm::AllocaInst *buffer = entry.CreateAlloca(llvm::ArrayType::get(entry.getInt8Ty(), bytes));
-  buffer->setAlignment(llvm::Align(cacheLineBytes));
+  buffer->setAlignment(llvm::Align(target_.isMicrocontroller ? sizeof(double) : cacheLineBytes));
   return {this, buffer};
 }
 
@@ -186,10 +204,10 @@ void Emitter::loop(Int begin, Int end, int64_t step, FunctionRef<void(Int)> body
     llvm::BasicBlock *head = state_->newBlock("loop");
     ir.CreateBr(head);
     ir.SetInsertPoint(head);
-    llvm::PHINode *position = ir.CreatePHI(ir.getInt64Ty(), 2);
+    llvm::PHINode *position = ir.CreatePHI(state_->intType, 2);
     position->addIncoming(state_->valueOf(begin), before);
     body({this, position});
-    llvm::Value *next = ir.CreateNSWAdd(position, ir.getInt64(step));
+    llvm::Value *next = ir.CreateNSWAdd(position, state_->valueOf(step));
     position->addIncoming(next, ir.GetInsertBlock());
     llvm::BasicBlock *after = state_->newBlock("loop.end");
     ir.CreateCondBr(less({this, next}, end).value, head, after);
@@ -242,7 +260,7 @@ Condition Emitter::equal(Int a, Int b) {
 }
 
 Condition Emitter::within(Int position, int64_t extent) {
-  return {this, state_->ir.CreateICmpULT(state_->valueOf(position), state_->ir.getInt64(extent))};
+  return {this, state_->ir.CreateICmpULT(state_->valueOf(position), state_->valueOf(extent))};
 }
 
 Condition Emitter::both(Condition a, Condition b) {
@@ -265,7 +283,8 @@ Int Emitter::min(Int a, Int b) { return select(less(a, b), a, b); }
 
 Vec Emitter::load(Pointer address, ElemKind kind, int lanes) {
   return {this,
-          state_->ir.CreateAlignedLoad(state_->typeOf(kind, lanes), address.value, llvm::Align(1)),
+          state_->ir.CreateAlignedLoad(state_->typeOf(kind, lanes), address.value,
+                                       alignmentOf(kind, target_)),
           kind, lanes};
 }
 
@@ -276,10 +295,12 @@ Vec Emitter::loadInOrder(Pointer address, ElemKind kind, int lanes) {
 }
 
 void Emitter::store(Pointer address, Vec vector) {
-  state_->ir.CreateAlignedStore(vector.value, address.value, llvm::Align(1));
+  state_->ir.CreateAlignedStore(vector.value, address.value, alignmentOf(vector.kind, target_));
 }
 
 void Emitter::prefetch(Pointer address) {
+  if (target_.isMicrocontroller)
+    return;
   auto &ir = state_->ir;
   llvm::Value *forReading = ir.getInt32(0);
   llvm::Value *intoLevel2 = ir.getInt32(2);
@@ -298,14 +319,23 @@ Vec Emitter::constant(ElemKind kind, int lanes, double number) {
 }
 
 Vec Emitter::asVector(Int number) {
-  return {this, state_->ir.CreateVectorSplat(1, state_->valueOf(number)), ElemKind::I64, 1};
+  auto &ir = state_->ir;
+  llvm::Value *wide = ir.CreateSExt(state_->valueOf(number), ir.getInt64Ty());
+  return {this, ir.CreateVectorSplat(1, wide), ElemKind::I64, 1};
 }
 
 Int Emitter::asInt(Vec single) {
+  if (state_->intType->getBitWidth() == 32) {
+    single = intrinsic("llvm.smax", single.kind, 1, {single, constantLike(single, INT32_MIN)});
+    single = intrinsic("llvm.smin", single.kind, 1, {single, constantLike(single, INT32_MAX)});
+    single = cast(single, ElemKind::I32);
+  }
   return {this, state_->ir.CreateExtractElement(single.value, uint64_t{0})};
 }
 
-Condition Emitter::asCondition(Vec single) { return {this, asInt(single).value}; }
+Condition Emitter::asCondition(Vec single) {
+  return {this, state_->ir.CreateExtractElement(single.value, uint64_t{0})};
+}
 
 Vec Emitter::mask(Condition condition, int lanes) {
   return {this, state_->ir.CreateVectorSplat(lanes, condition.value), ElemKind::Bool, lanes};
@@ -356,18 +386,25 @@ Vec Emitter::cast(Vec vector, ElemKind kind) {
 
 Vec Emitter::intrinsic(const char *name, ElemKind kind, int lanes,
                        const std::vector<Vec> &operands) {
-  llvm::Intrinsic::ID id = llvm::Function::lookupIntrinsicID(name);
-  CHECK(id != llvm::Intrinsic::not_intrinsic) << name;
   std::vector<llvm::Value *> values;
   for (Vec operand : operands)
     values.push_back(operand.value);
-  return {this, state_->ir.CreateIntrinsic(state_->typeOf(kind, lanes), id, values), kind, lanes};
+  return {this,
+          state_->ir.CreateIntrinsic(state_->typeOf(kind, lanes), intrinsicNamed(name), values),
+          kind, lanes};
+}
+
+Vec Emitter::wordIntrinsic(const char *name, const std::vector<Vec> &operands) {
+  auto &ir = state_->ir;
+  std::vector<llvm::Value *> words;
+  for (Vec operand : operands)
+    words.push_back(ir.CreateBitCast(operand.value, ir.getInt32Ty()));
+  llvm::Value *word = ir.CreateIntrinsic(ir.getInt32Ty(), intrinsicNamed(name), words);
+  return {this, ir.CreateVectorSplat(1, word), ElemKind::I32, 1};
 }
 
 void Emitter::instruction(const char *name, const std::vector<int> &immediates,
                           const std::vector<Pointer> &pointers, const std::vector<Int> &integers) {
-  llvm::Intrinsic::ID id = llvm::Function::lookupIntrinsicID(name);
-  CHECK(id != llvm::Intrinsic::not_intrinsic) << name;
   std::vector<llvm::Value *> values;
   for (int immediate : immediates)
     values.push_back(state_->ir.getInt8(immediate));
@@ -375,7 +412,7 @@ void Emitter::instruction(const char *name, const std::vector<int> &immediates,
     values.push_back(pointer.value);
   for (Int integer : integers)
     values.push_back(state_->valueOf(integer));
-  state_->ir.CreateIntrinsic(state_->ir.getVoidTy(), id, values);
+  state_->ir.CreateIntrinsic(state_->ir.getVoidTy(), intrinsicNamed(name), values);
 }
 
 } // namespace ingot::cpu

@@ -21,7 +21,8 @@ struct Condition {
   llvm::Value *value;
 };
 
-/// A 64-bit integer, for counts and addresses. Arithmetic on known ones emits nothing.
+/// An integer as wide as a pointer, for counts and addresses. Arithmetic on known ones emits
+/// nothing.
 struct Int {
   Emitter *emitter = nullptr;
   /// Null if the number is `known`.
@@ -104,7 +105,7 @@ public:
   Pointer scratch();
   Int task();
   Int previousTask();
-  /// Aligned to a cache line.
+  /// Aligned to a cache line, where there is a cache.
   Pointer stackBuffer(int64_t bytes);
 
   /// A loop that is known to run once or never leaves no loop behind.
@@ -140,7 +141,8 @@ public:
   /// `number` converted to `kind`, in each lane.
   Vec constant(ElemKind kind, int lanes, double number);
   Vec constantLike(Vec like, double number) { return constant(like.kind, like.lanes, number); }
-  /// Between a vector with one lane of i64, or of bool, and a scalar.
+  /// Between a vector with one lane of i64, or of bool, and a scalar. What an Int cannot hold
+  /// saturates.
   Vec asVector(Int number);
   Int asInt(Vec single);
   Condition asCondition(Vec single);
@@ -160,6 +162,8 @@ public:
   Vec cast(Vec vector, ElemKind kind);
   /// Calls an LLVM intrinsic, such as "llvm.sqrt", that returns `kind` in `lanes` lanes.
   Vec intrinsic(const char *name, ElemKind kind, int lanes, const std::vector<Vec> &operands);
+  /// The same for one that takes and returns single words, here as one lane of i32.
+  Vec wordIntrinsic(const char *name, const std::vector<Vec> &operands);
   /// Calls an intrinsic that returns nothing, with the 8-bit immediates and then as `call` does.
   void instruction(const char *name, const std::vector<int> &immediates,
                    const std::vector<Pointer> &pointers = {},

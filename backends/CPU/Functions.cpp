@@ -134,13 +134,52 @@ Vec shiftedSine(Vec argument, int quarters) {
   return k.cast(k.select(hasBit(2), negated, size), argument.kind);
 }
 
+/// Long division, which rounds as the instruction would. Denormals count as zero.
+Vec squareRootByBits(Vec x) {
+  Emitter &k = *x.emitter;
+  FloatFormat format = formatOf(x);
+  Vec bits = k.bitcast(x, format.bitsKind);
+  Vec zero = k.constantLike(bits, 0);
+  Vec one = k.constantLike(bits, 1);
+  Vec leadingBit = one << format.fractionBits;
+  Vec exponent = (bits >> format.fractionBits) - k.constantLike(bits, format.exponentBias);
+  Vec significand = (bits & (leadingBit - one)) | leadingBit;
+
+  // The root has one more bit than the result, and is never halfway between two results.
+  Variable remainder(significand << (one + (exponent & one)));
+  Variable root(zero);
+  Variable bit(leadingBit << 1);
+  k.loop(format.fractionBits + 2, [&](Int) {
+    Vec digit = bit.get();
+    Vec before = root.get();
+    Vec rest = remainder.get();
+    Vec trial = (before << 1) + digit;
+    Vec isTooLarge = rest < trial;
+    remainder.set(k.select(isTooLarge, rest, rest - trial) << 1);
+    root.set(k.select(isTooLarge, before, before + digit));
+    bit.set(digit >> 1);
+  });
+  Vec scale = (exponent >> 1) + k.constantLike(bits, format.exponentBias - 1);
+  Vec rounded = (root.get() + one) >> 1;
+  Vec result = k.bitcast(rounded + (scale << format.fractionBits), x.kind);
+
+  result = k.select(x < k.constantLike(x, INFINITY), result, x);
+  result = k.select(bits < zero, k.constantLike(x, NAN), result);
+  Vec signedZero = call("llvm.copysign", {k.constantLike(x, 0), x});
+  return k.select(k.bitcast(absolute(x), format.bitsKind) < leadingBit, signedZero, result);
+}
+
 } // namespace
 
 Vec multiplyAdd(Vec a, Vec b, Vec c) { return call("llvm.fmuladd", {a, b, c}); }
 Vec absolute(Vec x) { return call("llvm.fabs", {x}); }
-Vec squareRoot(Vec x) { return call("llvm.sqrt", {x}); }
 Vec sine(Vec x) { return shiftedSine(x, 0); }
 Vec cosine(Vec x) { return shiftedSine(x, 1); }
+
+Vec squareRoot(Vec x) {
+  bool hasInstruction = byteSize(x.kind) <= x.emitter->target().floatBytes;
+  return hasInstruction ? call("llvm.sqrt", {x}) : squareRootByBits(x);
+}
 
 Vec roundToEven(Vec x) {
   Emitter &k = *x.emitter;

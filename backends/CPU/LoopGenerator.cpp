@@ -52,7 +52,7 @@ public:
     if (gathersAlong(nest_.reduction ? nest_.reduction->element : nest_.result,
                      reducesWithinVectors_ ? lastAxis_ : rowAxis_))
       bytes = 4; // Each lane is code of its own.
-    width_ = static_cast<int>(k.target().vectorBytes / bytes * (nest_.reduction ? 4 : 2));
+    width_ = k.target().lanesOf(bytes) * k.target().interleaved(nest_.reduction ? 4 : 2);
   }
 
   Launch generate() {
@@ -101,7 +101,7 @@ private:
 
   /// The axis that memory follows, if the rows would have to be gathered.
   std::optional<size_t> transposedAxis() const {
-    if (nest_.reduction || !gathersAlong(nest_.result, rowAxis_))
+    if (nest_.reduction || k_.target().isMicrocontroller || !gathersAlong(nest_.result, rowAxis_))
       return std::nullopt;
     for (size_t axis = 0; axis < rowAxis_; ++axis)
       if (readsContiguously(nest_.result, axis) && !gathersAlong(nest_.result, axis))

@@ -22,8 +22,9 @@ constexpr int attempts = 100;
 
 /// The kind that the instruction multiplies.
 ElemKind factorKind(const Target &target, ElemKind kind) {
+  using enum Target::DotInstruction;
   if (kind == U8)
-    return target.dot == Target::DotInstruction::None ? I16 : U8;
+    return target.dot == None || target.dot == Smlal ? I16 : target.dot == Sdot ? I8 : U8;
   return kind == BF16 && target.prefersBf16Pairs() ? BF16 : arithmeticKind(kind);
 }
 
@@ -31,6 +32,11 @@ Vec multiplyInto(Vec sum, Vec factor, ElemKind kind) {
   Emitter &k = *sum.emitter;
   if (kind == F32 || kind == F64)
     return multiplyAdd(factor, factor, sum);
+  if (kind == I16 && k.target().dot == Target::DotInstruction::Smlal) {
+    Vec x = k.slice(k.bitcast(sum, I16), 0, sum.lanes);
+    sum = addWordProducts(sum, x, k.slice(factor, 0, sum.lanes));
+    return addWordProducts(sum, x, k.slice(factor, sum.lanes, sum.lanes));
+  }
   if (kind == I16)
     return pairProducts(k.bitcast(sum, I16), factor);
   if (kind == U8 && k.target().dot == Target::DotInstruction::Pmaddwd)

@@ -19,7 +19,8 @@ Architecture Platform::architecture() const {
   if (parsed.isOSBinFormatELF() && parsed.isLittleEndian()) {
     if (parsed.getArch() == llvm::Triple::x86_64 && !parsed.isX32())
       return Architecture::X86;
-    if (parsed.getArch() == llvm::Triple::aarch64)
+    if (parsed.getArch() == llvm::Triple::aarch64 &&
+        parsed.getEnvironment() != llvm::Triple::GNUILP32)
       return Architecture::AArch64;
     if (parsed.isARM() || parsed.isThumb())
       return Architecture::Arm;
@@ -31,7 +32,8 @@ Architecture Platform::architecture() const {
 
 void Platform::check() const {
   bool isArm = architecture() == Architecture::Arm;
-  if (!floatAbi.empty() && floatAbi != "hard" && !(isArm && floatAbi == "soft"))
+  if (!floatAbi.empty() && floatAbi != "hard" &&
+      !(isArm && (floatAbi == "soft" || floatAbi == "softfp")))
     fail(ErrorCode::InvalidArgument, "-float-abi: {} has no ABI {}", triple, quote(floatAbi));
   if (!abi.empty() && (architecture() == Architecture::X86 || abi != "aapcs"))
     fail(ErrorCode::InvalidArgument, "-mabi: {} has no ABI {}", triple, quote(abi));

@@ -16,7 +16,7 @@ std::string nativeTriple();
 /// Where code will run, apart from the processor's features. The default is this process.
 struct Platform {
   std::string triple = nativeTriple();
-  /// "soft", "hard", or empty for what the triple implies.
+  /// "soft", "softfp", "hard", or empty for what the triple implies.
   std::string floatAbi;
   /// LLVM's name for a calling convention, or empty for the usual one.
   std::string abi;

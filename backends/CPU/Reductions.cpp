@@ -117,8 +117,7 @@ private:
 
   /// One register at a time, because the windows of several do not fit.
   Vec unrolled(const Positions &positions) {
-    auto lanes =
-        static_cast<int>(k_.target().vectorBytes / byteSize(registerKind(element_.back().kind)));
+    int lanes = k_.target().lanesOf(byteSize(registerKind(element_.back().kind)));
     if (positions.lanes <= lanes || !std::has_single_bit(static_cast<unsigned>(positions.lanes)))
       return combineWindow(positions);
     std::vector<Vec> parts;

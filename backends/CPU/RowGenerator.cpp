@@ -70,7 +70,9 @@ private:
     if (tileRows > 0)
       tileRows_ = ceilDiv(runRows_, ceilDiv(runRows_, tileRows));
     int64_t fitting = ceilDiv(blockBytes, roundUp(4 * widest, cacheLineBytes));
-    blockRows_ = std::min(runRows_, tileRows > 0 ? tilesPerBlock * tileRows_ : fitting);
+    blockRows_ = k_.target().isMicrocontroller
+                     ? tileRows_
+                     : std::min(runRows_, tileRows > 0 ? tilesPerBlock * tileRows_ : fitting);
   }
 
   int64_t blocksPerRun() const { return ceilDiv(runRows_, blockRows_); }
@@ -141,10 +143,10 @@ private:
   void emitRow(const LoopNest &nest, Int row) {
     Positions positions = positionsAt(nest, row, 0, 1);
     // Several registers at once hide the latency of a chain.
+    int width = k_.target().interleaved(4) * lanes_;
     if (nest.reduction)
-      return storeResult(k_, nest, positions, 0,
-                         reduceWithinVectors(k_, nest, positions, 4 * lanes_));
-    forEachVector(k_, nest.extents.back(), 4 * lanes_, [&](Int column, int lanes) {
+      return storeResult(k_, nest, positions, 0, reduceWithinVectors(k_, nest, positions, width));
+    forEachVector(k_, nest.extents.back(), width, [&](Int column, int lanes) {
       positions.coordinates.back() = column;
       positions.lanes = lanes;
       storeResult(k_, nest, positions, 0, std::nullopt);

@@ -32,6 +32,7 @@ constexpr std::array checks = {Check{Path::Avx512, "AVX-512", F32, "direct", 1e-
                                Check{Path::Int8WithoutVnni, "widened int8", U8, "direct", 0},
                                Check{Path::Int8WithoutVnni, "chained int8", U8, "chains", 0},
                                Check{Path::Avx512Bf16, "AVX-512 bf16", BF16, "direct", 2e-3},
+                               Check{Path::NeonDot, "NEON dot product", U8, "direct", 0},
                                Check{Path::AmxInt8, "AMX int8", U8, "amx", 0},
                                Check{Path::AmxBf16, "AMX bf16", BF16, "amx", 2e-3},
                                Check{Path::AmxFp32, "AMX fp32", F32, "amx", 1e-6}};

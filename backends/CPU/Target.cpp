@@ -1,5 +1,7 @@
 #include "CPU/Target.h"
 
+#include "CPU/AArch64Features.h"
+#include "CPU/CortexM.h"
 #include "CPU/X86Features.h"
 #include "Support/Errors.h"
 
@@ -14,6 +16,8 @@
 #include <asm/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 namespace ingot::cpu {
@@ -47,9 +51,18 @@ std::string listOf(const Features &features) {
 }
 
 /// By feature bits, because a virtual machine's model number can be wrong.
+llvm::StringMap<bool> hostFeatureBits() {
+  llvm::StringMap<bool> bits = llvm::sys::getHostCPUFeatures();
+#if defined(__aarch64__) // LLVM does not look for these.
+  bits["dotprod"] = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  bits["i8mm"] = (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
+#endif
+  return bits;
+}
+
 Features hostFeatures() {
   Features features;
-  for (const auto &entry : llvm::sys::getHostCPUFeatures())
+  for (const auto &entry : hostFeatureBits())
     if (entry.second)
       features.insert(entry.first().str());
   return features;
@@ -82,15 +95,18 @@ Features requestedFeatures(const CpuConfig &config, const Platform &platform, bo
                  (isHost ? listOf(hostFeatures()) : "") + checkedChanges(config.mattr, *baseline)));
   if (features.contains("64bit-mode") && !(features.contains("sse2") && features.contains("64bit")))
     fail(ErrorCode::Unsupported, "-mcpu and -mattr must keep x86-64's baseline, which has sse2");
+  if (platform.architecture() == Architecture::AArch64 && !features.contains("neon"))
+    fail(ErrorCode::Unsupported, "-mcpu and -mattr must keep AArch64's baseline, which has neon");
   return features;
 }
 
 /// Drops LLVM's tuning hints and the instructions that no kernel needs, so that a bundle does not
 /// ask for them.
 Features instructionsAmong(Features features, const Platform &platform) {
-  if (platform.architecture() != Architecture::X86)
-    return features;
   std::erase_if(features, [&](const std::string &name) {
+    if (platform.architecture() == Architecture::AArch64)
+      return std::ranges::count(aarch64Features, name, &AArch64Feature::name) == 0 &&
+             std::ranges::count(aarch64Basics, name) == 0;
     return std::ranges::count(x86Features, name, &X86Feature::name) == 0;
   });
   if (features.contains("avx512f"))
@@ -99,6 +115,9 @@ Features instructionsAmong(Features features, const Platform &platform) {
 }
 
 std::string nameOf(const Target &target) {
+  using enum Target::DotInstruction;
+  if (target.multipliesByLane)
+    return target.dot == Usdot ? "NEON i8mm" : target.dot == Sdot ? "NEON dotprod" : "NEON";
   if (target.vectorBytes < 32)
     return "portable vectors";
   auto word = [&](Path path, const char *text) { return uses(target, path) ? text : ""; };
@@ -136,6 +155,13 @@ Target targetWith(const Features &features, const Platform &platform) {
                 .vectorRegisters = has("neon") ? 32 : 16,
                 .convertsF16 = has("f16c") || has("neon"),
                 .roundsToEven = has("sse4.1") || has("neon")};
+  if (has("neon")) {
+    using enum Target::DotInstruction;
+    target.dot = has("i8mm") ? Usdot : has("dotprod") ? Sdot : Smlal;
+    target.channelsPerWord = target.dot == Smlal ? 1 : 4;
+    target.multipliesByLane = true;
+    target.name = nameOf(target);
+  }
   if (!has("avx2") || !has("fma"))
     return target;
   bool isWide = has("avx512bw") && has("avx512vl");
@@ -164,6 +190,9 @@ bool uses(const Target &target, Path path) {
     return target.dot == Target::DotInstruction::Pmaddwd;
   case Path::Avx512Bf16:
     return target.multipliesBf16;
+  case Path::NeonDot:
+    return target.dot == Target::DotInstruction::Sdot ||
+           target.dot == Target::DotInstruction::Usdot;
   case Path::AmxInt8:
     return target.amx.int8;
   case Path::AmxBf16:
@@ -197,6 +226,11 @@ Target without(Target target, Path path) {
   case Path::Avx512Bf16:
     target.multipliesBf16 = false;
     break;
+  case Path::NeonDot:
+    target.features += ",-dotprod,-i8mm";
+    target.channelsPerWord = 1;
+    target.dot = Target::DotInstruction::Smlal;
+    break;
   case Path::AmxInt8:
     target.amx.int8 = false;
     break;
@@ -217,6 +251,9 @@ Target describeTarget(const CpuConfig &config, const std::optional<Platform> &pl
   bool isHost = config.mcpu.empty() ? !platform : config.mcpu == "native";
   if (isHost && chosen.architecture() != Platform().architecture())
     fail(ErrorCode::InvalidArgument, "-mcpu=native: this machine is no {}", chosen.triple);
+  if (chosen.architecture() == Architecture::Arm)
+    return describeCortexM(chosen, config.mcpu,
+                           checkedChanges(config.mattr, *subtarget(chosen, "generic", "")));
   return targetWith(requestedFeatures(config, chosen, isHost), chosen);
 }
 
@@ -224,6 +261,8 @@ Target baselineOf(const Target &target) {
   // A program for 32-bit Arm is built for one processor.
   if (target.platform.architecture() == Architecture::Arm)
     return target;
+  if (target.platform.architecture() == Architecture::AArch64)
+    return without(target, Path::NeonDot);
   return describeTarget({}, target.platform);
 }
 
@@ -233,7 +272,7 @@ Features featuresOf(const Target &target) {
 
 Target runnableTarget(const CpuConfig &config) {
   Target target = describeTarget(config);
-  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  llvm::StringMap<bool> host = hostFeatureBits();
   for (const std::string &name : featuresOf(target))
     if (host.contains(name) && !host.lookup(name))
       fail(ErrorCode::Unsupported, "-mcpu or -mattr asks for {}, which this processor lacks", name);

@@ -1,6 +1,6 @@
 # The driver is written in LLVM's assembly language, and goes into the library as text.
 set(driver_text "")
-foreach(part Common X86 AArch64 Arm)
+foreach(part Common X86 AArch64 Arm ArmFpu)
   set(file ${CMAKE_CURRENT_SOURCE_DIR}/Driver/${part}.ll)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(READ ${file} text)

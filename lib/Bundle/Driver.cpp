@@ -1,5 +1,6 @@
 #include "Bundle/Driver.h"
 
+#include "CPU/AArch64Features.h"
 #include "CPU/X86Features.h"
 
 #include <fmt/format.h>
@@ -19,9 +20,13 @@ using FeatureWords = std::array<uint32_t, 8>;
 
 FeatureWords featureWordsOf(const cpu::Target &target) {
   FeatureWords words{};
+  std::set<std::string> features = featuresOf(target);
+  if (target.platform.architecture() == cpu::Architecture::AArch64)
+    for (const cpu::AArch64Feature &feature : cpu::aarch64Features)
+      if (features.contains(std::string(feature.name)))
+        words[2 * feature.idRegister + feature.firstBit / 32] |= 1U << feature.firstBit % 32;
   if (target.platform.architecture() != cpu::Architecture::X86)
     return words;
-  std::set<std::string> features = featuresOf(target);
   constexpr auto state = static_cast<size_t>(cpu::X86Word::Xcr0);
   bool usesTiles = target.amx.int8 || target.amx.bf16;
   for (const cpu::X86Feature &feature : cpu::x86Features)
@@ -34,10 +39,12 @@ FeatureWords featureWordsOf(const cpu::Target &target) {
   return words;
 }
 
-std::string_view architectureText(const cpu::Platform &platform) {
+std::string_view architectureText(const cpu::Target &target) {
   using enum cpu::Architecture;
-  cpu::Architecture architecture = platform.architecture();
-  return architecture == X86 ? driverX86 : architecture == AArch64 ? driverAArch64 : driverArm;
+  cpu::Architecture architecture = target.platform.architecture();
+  if (architecture == Arm)
+    return target.floatBytes > 0 ? driverArmFpu : driverArm;
+  return architecture == X86 ? driverX86 : driverAArch64;
 }
 
 class Tables {
@@ -149,7 +156,7 @@ private:
 std::string driverText(const Layout &layout, std::span<const Variant> variants) {
   const cpu::Platform &platform = variants[0].target.platform;
   return fmt::format("%word = type i{}\n{}{}{}", platform.pointerBits(),
-                     Tables(layout, variants).text, driverCommon, architectureText(platform));
+                     Tables(layout, variants).text, driverCommon, architectureText(variants[0].target));
 }
 
 std::map<std::string, std::string> exportsFor(const std::string &entry) {

@@ -36,6 +36,8 @@ std::vector<cpu::Target> chooseTargets(const BundleOptions &options, const CpuCo
   if (config.tune && !options.target.empty())
     fail(ErrorCode::InvalidArgument, "-tune measures on this machine, and cannot go with -target");
   cpu::Platform platform = platformFor(options);
+  if (platform.architecture() == cpu::Architecture::Arm && config.mcpu.find(',') != std::string::npos)
+    fail(ErrorCode::Unsupported, "-mcpu: a bundle for 32-bit Arm has one processor");
   std::vector<cpu::Target> targets;
   for (llvm::StringRef processor : llvm::split(config.mcpu, ',')) {
     CpuConfig one{.mcpu = processor.trim().str(), .mattr = config.mattr};
@@ -44,12 +46,11 @@ std::vector<cpu::Target> chooseTargets(const BundleOptions &options, const CpuCo
     bool isForThisMachine = config.tune || (options.target.empty() && one.mcpu.empty());
     cpu::Target target =
         isForThisMachine ? cpu::checkedTarget(one) : cpu::describeTarget(one, platform);
-    target.platform = platform;
+    if (isForThisMachine)
+      target.platform = platform;
     if (std::ranges::count(targets, target.features, &cpu::Target::features) == 0)
       targets.push_back(std::move(target));
   }
-  if (targets.size() > 1 && platform.architecture() == cpu::Architecture::Arm)
-    fail(ErrorCode::Unsupported, "-mcpu: a bundle for 32-bit Arm has one processor");
   std::ranges::sort(targets, std::greater(), [](const cpu::Target &target) {
     return std::tuple(target.vectorBytes, featuresOf(target).size(), target.features);
   });

@@ -4,8 +4,12 @@
 
 namespace ingot::cpu {
 
+/// Makes signed bytes of the input, for instructions that multiply no others.
+constexpr int signedBytesShift = 128;
+
 /// What the arithmetic wants its input to look like.
 struct BlockFormat {
+  /// I8 stands for bytes from which `signedBytesShift` has been subtracted.
   ElemKind kind;
   /// Each group's channels are padded to a multiple of this.
   int64_t channelMultiple = 1;

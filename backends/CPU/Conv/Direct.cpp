@@ -11,8 +11,9 @@ namespace {
 
 /// An epilogue is quickest on long runs of channels, and two threads should not write to one cache
 /// line. Against that, a task should be short beside a layer, and its weights stay in the cache.
-int64_t choosePanelsPerTask(const PackedConv &conv, const Tiling &tiling, int64_t panelBytes) {
-  constexpr int64_t mostChannels = 256;
+int64_t choosePanelsPerTask(const Target &target, const PackedConv &conv, const Tiling &tiling,
+                            int64_t panelBytes) {
+  int64_t mostChannels = target.isMicrocontroller ? 16 : 256; // Their sums are on the stack.
   constexpr int64_t usualMultiplications = 1 << 20;
   constexpr int64_t mostWeightBytes = 128 << 10;
   const ConvProblem &problem = conv.problem;
@@ -26,21 +27,34 @@ int64_t choosePanelsPerTask(const PackedConv &conv, const Tiling &tiling, int64_
   return static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(1, most)));
 }
 
+/// What the sums of each panel lose when the input is shifted to signed bytes.
+Value lostByShift(Builder &b, Value panels) {
+  return b.reduceSum(b.cast(panels, ElemKind::I32), {1, 3}) *
+         b.scalar(ElemKind::I32, signedBytesShift);
+}
+
 Value lowerDirect(const Layer &layer, const Tiling &tiling) {
   int64_t panelBytes = layer.problem.taps() * tiling.bytesPerTap();
+  bool isShifted = tiling.format.kind == ElemKind::I8;
   auto generate = [=](Emitter &k, const Group &group) -> Launch {
     DirectLoop loop(k, group, tiling, panelBytes);
     loop.emit([](const auto &) {},
-              [&](const auto &, const auto &, const TileOperands &operands) {
+              [&](const PanelLoop::Panel &panel, const auto &, TileOperands operands) {
+                if (isShifted)
+                  operands.initialSums =
+                      anchorOperand(k, group, 2) + loop.inAllSets(panel) * tiling.rowBytes();
                 emitTile(k, tiling, operands);
               });
     return {.tasks = loop.block().tasks, .scratchBytes = loop.block().conv.blocks.scratchBytes};
   };
-  return layer.run(
-      Blocks(layer.problem, tiling.format, DirectLoop::blockPixels(tiling.panels * panelBytes)),
-      generate,
-      {packPanels(layer.b, layer.canonicalWeights(), tiling.sectionChannels, tiling.width(),
-                  tiling.format.channelMultiple)});
+  Values packed = {packPanels(layer.b, layer.canonicalWeights(), tiling.sectionChannels,
+                              tiling.width(), tiling.format.channelMultiple)};
+  if (isShifted)
+    packed.push_back(lostByShift(layer.b, packed[0]));
+  BlockPixels pixels = layer.target.isMicrocontroller
+                           ? BlockPixels{.fewest = tiling.mostRows, .most = 16}
+                           : DirectLoop::blockPixels(tiling.panels * panelBytes);
+  return layer.run(Blocks(layer.problem, tiling.format, pixels), generate, packed);
 }
 
 } // namespace
@@ -52,8 +66,14 @@ BlockPixels DirectLoop::blockPixels(int64_t weightBytes) {
 
 DirectLoop::DirectLoop(Emitter &k, const Group &group, const Tiling &tiling, int64_t panelBytes)
     : k_(k), tiling_(tiling), panelBytes_(panelBytes),
-      panelsPerTask_(choosePanelsPerTask(*group.anchor->as<PackedConv>(), tiling, panelBytes)),
+      panelsPerTask_(
+          choosePanelsPerTask(k.target(), *group.anchor->as<PackedConv>(), tiling, panelBytes)),
       loop_(k, group, tiling, panelsPerTask_), epilogue_(k, group) {}
+
+Int DirectLoop::inAllSets(const PanelLoop::Panel &panel) const {
+  Int set = block().conv.problem.weightsPerImage ? block().image : 0;
+  return set * tiling_.panels + panel.index;
+}
 
 void DirectLoop::emit(
     FunctionRef<void(const PanelLoop::Panel &)> startPanel,
@@ -63,7 +83,6 @@ void DirectLoop::emit(
   const Blocks &blocks = block.conv.blocks;
   int64_t sumsStride = panelsPerTask_ * tiling_.rowBytes();
   Pointer sums = k_.stackBuffer(tiling_.mostRows * sumsStride);
-  Int set = block.conv.problem.weightsPerImage ? block.image : 0;
 
   loop_.forEachPanel(startPanel);
   loop_.forEachTile([&](const PanelLoop::Rows &rows) {
@@ -72,7 +91,7 @@ void DirectLoop::emit(
       for (Int pixel : pixels)
         windows.push_back(block.windowOf(pixel));
       loop_.forEachPanel([&](const PanelLoop::Panel &panel) {
-        Pointer weights = block.weights + (set * tiling_.panels + panel.index) * panelBytes_;
+        Pointer weights = block.weights + inAllSets(panel) * panelBytes_;
         TileOperands operands =
             loop_.operandsFor(rows, weights, panelBytes_, panelsPerTask_ * panelBytes_);
         for (Pointer window : windows)

@@ -16,6 +16,8 @@ public:
 
   const Block &block() const { return loop_.block(); }
   int64_t panelsPerTask() const { return panelsPerTask_; }
+  /// The panel's number, counting those of earlier images that have their own weights.
+  Int inAllSets(const PanelLoop::Panel &panel) const;
 
   /// `sum` emits a tile, given its pixels.
   void

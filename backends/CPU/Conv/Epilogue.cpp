@@ -24,7 +24,7 @@ void Epilogue::emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels)
                                          Opcode::Sin, Opcode::Cos, Opcode::Atan},
                               apply->opcode);
   });
-  int width = k_.target().vectorBytes / 4 * (needsRegisters ? 4 : 8);
+  int width = k_.target().lanesOf(4) * k_.target().interleaved(needsRegisters ? 4 : 8);
   forEachVector(k_, channels, width, [&](Int first, int lanes) {
     Positions positions{coordinates, channelAxis, lanes};
     Int channel = positions.coordinates.emplace_back(firstChannel + first);

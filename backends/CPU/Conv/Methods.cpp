@@ -7,12 +7,15 @@ namespace ingot::cpu {
 Candidates candidatesFor(const Layer &layer) {
   Candidates candidates;
   proposeDirect(layer, candidates);
-  proposeByteChains(layer, candidates);
-  proposeDepthwise(layer, candidates);
-  proposeWinograd(layer, candidates);
-  proposeStrassen(layer, candidates);
-  proposeSparse(layer, candidates);
-  proposeAmx(layer, candidates);
+  // The others spend memory, on larger weights or on scratch, to save time.
+  if (!layer.target.isMicrocontroller) {
+    proposeByteChains(layer, candidates);
+    proposeDepthwise(layer, candidates);
+    proposeWinograd(layer, candidates);
+    proposeStrassen(layer, candidates);
+    proposeSparse(layer, candidates);
+    proposeAmx(layer, candidates);
+  }
   std::erase_if(candidates, [&](const Candidate &candidate) {
     return !candidate.name.starts_with(layer.target.onlyMethod);
   });

@@ -90,7 +90,7 @@ TileOperands PanelLoop::operandsFor(const Rows &rows, Pointer weights, int64_t b
   return {.weights = weights,
           .upcoming = weights + (k_.min(rows.tile, parts - 1) * partBytes + distance),
           .prefetchBytes = partBytes,
-          .isMemoryBound = full_.tiles == 1 && full_.height <= 2};
+          .isMemoryBound = !k_.target().isMicrocontroller && full_.tiles == 1 && full_.height <= 2};
 }
 
 } // namespace ingot::cpu

@@ -46,8 +46,8 @@ double PointPlan::cycles(double perInput, double perSum) const {
   auto slices = static_cast<double>(tiling.panels * points());
   double products =
       slices * tiling.cyclesOfPanel(inBlock, tiling.wordsPerGroup, tiling.cyclesPerProduct());
-  int64_t inputVectors =
-      points() * ceilDiv(patches.inputChannels(), tiling.lanes * tiling.format.channelMultiple);
+  int64_t inputLanes = tiling.lanes * byteSize(tiling.sumKind) / byteSize(tiling.format.kind);
+  int64_t inputVectors = points() * ceilDiv(patches.inputChannels(), inputLanes);
   double transforms = static_cast<double>(inBlock) * (static_cast<double>(inputVectors) * perInput +
                                                       slices * tiling.vectors * perSum);
   double count =

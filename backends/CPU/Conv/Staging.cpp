@@ -66,7 +66,9 @@ private:
       forEachVector(k_, runLength, width(), [&](Int first, int lanes) {
         Vec values = k_.load(source + (run * runLength + first) * sourceBytes,
                              memoryKind(problem_.kind), lanes);
-        if (blocks_.kind != problem_.kind)
+        if (isShifted())
+          values = values - k_.constantLike(values, signedBytesShift);
+        else if (blocks_.kind != problem_.kind)
           values = k_.cast(fromMemory(values, problem_.kind), blocks_.kind);
         k_.store(target + (run * blocks_.channelsPerGroup + first) * targetBytes, values);
       });
@@ -74,17 +76,19 @@ private:
   }
 
   void fillPixels(Pointer target, int64_t count) {
-    forEachVector(k_, count * problem_.groups * blocks_.channelsPerGroup, width(),
-                  [&](Int first, int lanes) {
-                    k_.store(target + first * byteSize(blocks_.kind),
-                             k_.constant(memoryKind(blocks_.kind), lanes,
-                                         static_cast<double>(problem_.padValue)));
-                  });
+    int64_t padValue = problem_.padValue - (isShifted() ? signedBytesShift : 0);
+    forEachVector(
+        k_, count * problem_.groups * blocks_.channelsPerGroup, width(), [&](Int first, int lanes) {
+          k_.store(target + first * byteSize(blocks_.kind),
+                   k_.constant(memoryKind(blocks_.kind), lanes, static_cast<double>(padValue)));
+        });
   }
 
   int width() const {
-    return static_cast<int>(4 * k_.target().vectorBytes / byteSize(blocks_.kind));
+    return k_.target().interleaved(4) * k_.target().lanesOf(byteSize(blocks_.kind));
   }
+
+  bool isShifted() const { return blocks_.kind == ElemKind::I8; }
 
   Emitter &k_;
   const ConvProblem &problem_;

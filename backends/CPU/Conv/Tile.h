@@ -22,6 +22,8 @@ struct TileOperands {
   int64_t sumsStride = 0;
   /// Whether the tile does little but wait for its weights.
   bool isMemoryBound = false;
+  /// What the sums of each row start from, if not zero.
+  std::optional<Pointer> initialSums;
 };
 
 void emitTile(Emitter &k, const Tiling &tiling, const TileOperands &operands);

@@ -11,12 +11,17 @@ namespace {
 using enum ElemKind;
 
 /// Each row of a tile needs a general register for its address.
-constexpr int mostAddresses = 8;
+int mostAddresses(const Target &target) { return target.isMicrocontroller ? 3 : 8; }
 
 /// A vector that spans groups picks its inputs with shuffles, which are unrolled over the group.
 constexpr int64_t mostWordsShuffled = 16;
 
 BlockFormat formatFor(const ConvProblem &problem, const Target &target, int channelsPerWord) {
+  // Weights that pad a word would take up a microcontroller's memory.
+  if (problem.isInteger() && target.isMicrocontroller)
+    return {U8, problem.inputsPerGroup % channelsPerWord == 0 ? channelsPerWord : 1};
+  if (problem.isInteger() && target.dot == Target::DotInstruction::Sdot)
+    return {I8, channelsPerWord};
   if (problem.isInteger())
     return {channelsPerWord == 4 ? U8 : I16, channelsPerWord};
   // What pads a word is left undefined, and could be NaN.
@@ -33,7 +38,7 @@ Tiling::Tiling(const ConvProblem &problem, const Target &target, ElemKind packed
                        choice.channelsPerWord ? choice.channelsPerWord : target.channelsPerWord)),
       weightsKind(packedKind), sumKind(problem.sumKind()),
       wordsPerGroup(ceilDiv(problem.inputsPerGroup, format.channelMultiple)),
-      lanes(static_cast<int>(target.vectorBytes / byteSize(problem.sumKind()))) {
+      lanes(target.lanesOf(byteSize(problem.sumKind()))) {
   bool spansGroups = problem.groups > 1 && problem.outputsPerGroup < lanes &&
                      lanes % problem.outputsPerGroup == 0 && wordsPerGroup <= mostWordsShuffled;
   groupsPerPanel = spansGroups ? static_cast<int>(lanes / problem.outputsPerGroup) : 1;
@@ -46,7 +51,11 @@ Tiling::Tiling(const ConvProblem &problem, const Target &target, ElemKind packed
   // Beside the sums, a tile holds one step of weights, an input, and a product unless that is
   // fused.
   int others = vectors + 1 + (format.kind != F32);
-  mostRows = std::min(mostAddresses, (target.vectorRegisters - others) / vectors);
+  // By lane, it holds an input for each row, and two vectors of weights at a time.
+  isByLane = target.multipliesByLane && !spansGroups;
+  mostRows =
+      std::min(mostAddresses(target), isByLane ? (target.vectorRegisters - 2) / (vectors + 1)
+                                               : (target.vectorRegisters - others) / vectors);
 
   sectionChannels = spansGroups ? problem.outputChannels() : problem.outputsPerGroup;
   panelsPerSection = ceilDiv(sectionChannels, width());
@@ -54,7 +63,9 @@ Tiling::Tiling(const ConvProblem &problem, const Target &target, ElemKind packed
 }
 
 double Tiling::cyclesPerProduct() const {
-  return (format.kind == I16 ? 0.6 : 0.52) + (groupsPerPanel > 1 ? 0.6 : 0);
+  // Most Arm cores have one pipe for widening products, and two for the others.
+  double widened = format.channelMultiple == 1 ? 1 : 0.6;
+  return (format.kind == I16 ? widened : 0.52) + (groupsPerPanel > 1 ? 0.6 : 0);
 }
 
 double Tiling::cyclesOfPanel(int64_t pixels, int64_t steps, double perProduct) const {
@@ -63,10 +74,12 @@ double Tiling::cyclesOfPanel(int64_t pixels, int64_t steps, double perProduct) c
   auto tiles = static_cast<double>(ceilDiv(pixels, mostRows));
   double rows = static_cast<double>(pixels) / tiles;
   double latency = sumKind == I32 ? 1 : 4;
+  double rowLoads = isByLane ? rows / lanes : rows;
   // Loads that hide on an idle core cost time beside another hardware thread, and weights come from
   // further away than inputs.
-  double perStep = std::max({rows * vectors * perProduct, (rows + vectors) * perLoad, latency}) +
-                   0.015 * (rows + 3 * vectors);
+  double perStep =
+      std::max({rows * vectors * perProduct, (rowLoads + vectors) * perLoad, latency}) +
+      0.015 * (rowLoads + 3 * vectors);
   return tiles * (static_cast<double>(steps) * perStep + rows * vectors + perTile);
 }
 

@@ -12,7 +12,8 @@ struct TilingChoice {
 };
 
 /// How Ingot's own kernel cuts up a convolution. A register tile sums a few pixels by one panel of
-/// output channels. It advances a word at a time: one float, or the integers that fill 32 bits.
+/// output channels. It advances a word at a time: one float, or the integers that one instruction
+/// sums.
 struct Tiling {
   /// `packedKind` is the element kind of the packed weights.
   Tiling(const ConvProblem &problem, const Target &target, ElemKind packedKind,
@@ -26,6 +27,8 @@ struct Tiling {
   int lanes;
   int vectors;
   int mostRows;
+  /// Whether a tile loads a vector of words from each row, and multiplies by its lanes.
+  bool isByLane;
 
   /// A panel lies within one group, unless groups are so narrow that several share its vector.
   int groupsPerPanel;
@@ -43,6 +46,8 @@ struct Tiling {
 
   /// The pixels and the channels of a tile, such as "6x16".
   std::string name() const { return fmt::format("{}x{}", mostRows, width()); }
+  /// Holds one word of the input.
+  ElemKind wordKind() const { return format.channelMultiple == 1 ? format.kind : sumKind; }
   int width() const { return lanes * vectors; }
   /// Of packed weights for one word.
   int64_t bytesPerStep() const { return width() * format.channelMultiple * byteSize(weightsKind); }

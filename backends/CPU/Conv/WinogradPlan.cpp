@@ -21,11 +21,14 @@ ConvProblem inPatches(ConvProblem problem, const Shape &patch) {
   return problem;
 }
 
-// Transformed integers need 16 bits, so they have two channels to a word on any processor.
+// Transformed integers need 16 bits, so no word has more than two channels.
 PointPlan planFor(const ConvProblem &patches, const Target &target) {
   constexpr int64_t taskChannels = 64;
   ElemKind weightsKind = patches.isInteger() ? ElemKind::I16 : ElemKind::F32;
-  return {patches, Tiling(patches, target, weightsKind, {.channelsPerWord = 2}), taskChannels};
+  return {patches,
+          Tiling(patches, target, weightsKind,
+                 {.channelsPerWord = std::min(2, target.channelsPerWord)}),
+          taskChannels};
 }
 
 /// For `taps` rows of `length` numbers, gives one row for each point.

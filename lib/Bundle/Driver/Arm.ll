@@ -1,3 +1,6 @@
+; Cortex-M without an FPU, whose floats have no modes. Only privileged code may read the
+; processor's features, so they are taken on trust.
+
 define internal i1 @canRun(ptr %features) nounwind {
   ret i1 true
 }
