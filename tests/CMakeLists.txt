@@ -2,6 +2,6 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 foreach(folder Testing Support Cache Tensor Runtime IR Ops Transforms Lowering Compiler Formats Onnx
-               Models CPU Bundle tools)
+               Models CPU Bundle OtherTargets tools)
   add_subdirectory(${folder})
 endforeach()

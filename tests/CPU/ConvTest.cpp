@@ -149,7 +149,7 @@ TEST_P(Generated, WinogradWithEachPatch) {
     for (const char *patch : {"2x2", "2x4", "4x2", "4x4"})
       for (const Shape &channels : {Shape{1, random.integer(1, 90), random.integer(1, 50)},
                                     Shape{pick(random, {4, 20}), pick(random, {4, 8, 64}), 6}})
-        if (kind == F32 || target.channelsPerWord == 2)
+        if (kind == F32 || target.channelsPerWord < 4)
           checkMethod(fmt::format("winograd {}", patch), random,
                       planarLayer(random, kind, channels, {3, 3}, unitWindow));
 }
@@ -178,8 +178,8 @@ std::string methodForExtremes(const Generated &test, int64_t channels, double we
 
 // Its sums are 4 or 576 times the result, so they have room for 29 or 25 bits.
 TEST_P(Generated, WinogradIsExactUpToItsLimit) {
-  if (target.channelsPerWord != 2)
-    GTEST_SKIP() << "VNNI needs no Winograd";
+  if (target.channelsPerWord == 4)
+    GTEST_SKIP() << "dot products need no Winograd";
   for (auto [method, most] : {std::pair("winograd 2x2", 1827), {"winograd 4x4", 114}}) {
     target.onlyMethod = method;
     EXPECT_EQ(methodForExtremes(*this, most, -128), method);

@@ -8,9 +8,11 @@
 namespace ingot::cpu {
 
 /// The tiles and the packing of `processor`, in whatever instructions this one has.
-inline Target emulated(const CpuConfig &processor) {
+inline Target emulated(const CpuConfig &processor, const Platform &platform = {}) {
   Target host = runnableTarget({});
-  Target target = describeTarget(processor);
+  Target target = describeTarget(processor, platform);
+  target.platform = host.platform;
+  target.processor = host.processor;
   target.features = host.features;
   target.convertsF16 = host.convertsF16;
   target.roundsToEven = host.roundsToEven;
@@ -31,6 +33,10 @@ protected:
         {"avx512Vnni", {"x86-64-v4", "+avx512vnni"}},
         {"amx", {"x86-64-v4", "+avx512vnni,+avx512bf16,+amx-int8,+amx-bf16"}}};
     const std::string &name = GetParam();
+    if (name.starts_with("neon")) {
+      target = emulated({.mattr = name == "neonEmulated" ? "" : "+dotprod"}, {"aarch64-unknown-linux-gnu"});
+      return;
+    }
     size_t suffix = name.find("Emulated");
     const CpuConfig &config = configs.at(name.substr(0, suffix));
     try {
@@ -53,7 +59,7 @@ protected:
   INSTANTIATE_TEST_SUITE_P(Cpu, Suite,                                                             \
                            testing::Values("portable", "avx2", "avxVnni", "avx512", "avx512Vnni",  \
                                            "avx512VnniBf16", "avxVnniEmulated", "avx512Emulated",  \
-                                           "avx512VnniBf16Emulated"),                              \
+                                           "avx512VnniBf16Emulated", "neonEmulated", "neonDotEmulated"),                              \
                            [](const auto &test) { return test.param; })
 
 } // namespace ingot::cpu
