@@ -75,7 +75,9 @@ Bundle compileBundle(Function function, const BundleOptions &options,
     return bundle.files[name + std::string(suffix)];
   };
   file(".h") = headerText(name, options.api, layout);
-  file(".o") = linkObject(layout, variants, context.dump);
+  LinkedObject object = linkObject(layout, variants, context.dump);
+  file(".o") = std::move(object.content);
+  bundle.stackBytes = object.stackBytes;
   if (options.emitsShared) {
     file(librarySuffix) = linkSharedLibrary(file(".o"));
     file(manifestSuffix) = manifestFileText(layout, file(librarySuffix));

@@ -45,6 +45,8 @@ struct Bundle {
   /// The stem of the files.
   std::string name;
   BundleSizes sizes;
+  /// For a microcontroller: the most that a run needs, apart from libgcc's helpers.
+  std::optional<int64_t> stackBytes;
   /// In order of preference.
   std::vector<std::string> instructionSets;
   /// Their contents, by their names.

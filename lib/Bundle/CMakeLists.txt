@@ -10,7 +10,7 @@ file(CONFIGURE OUTPUT DriverText.inc CONTENT "@driver_text@" @ONLY)
 
 ingot_library(Bundle
   SOURCES Bundle.cpp CheckProgram.cpp CNames.cpp Driver.cpp Header.cpp Layout.cpp Linking.cpp
-          Variant.cpp
+          StackMeter.cpp Variant.cpp
   USES Compiler
   PRIVATE Dependency::LLVM)
 target_include_directories(IngotBundle PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

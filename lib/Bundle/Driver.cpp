@@ -156,7 +156,8 @@ private:
 std::string driverText(const Layout &layout, std::span<const Variant> variants) {
   const cpu::Platform &platform = variants[0].target.platform;
   return fmt::format("%word = type i{}\n{}{}{}", platform.pointerBits(),
-                     Tables(layout, variants).text, driverCommon, architectureText(variants[0].target));
+                     Tables(layout, variants).text, driverCommon,
+                     architectureText(variants[0].target));
 }
 
 std::map<std::string, std::string> exportsFor(const std::string &entry) {

@@ -1,6 +1,7 @@
 #include "Bundle/Linking.h"
 
 #include "Bundle/Driver.h"
+#include "Bundle/StackMeter.h"
 #include "CPU/CodeGenerator.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
@@ -48,8 +49,8 @@ private:
 
 } // namespace
 
-std::string linkObject(const Layout &layout, std::span<const Variant> variants,
-                       const DumpConfig &dumps) {
+LinkedObject linkObject(const Layout &layout, std::span<const Variant> variants,
+                        const DumpConfig &dumps) {
   llvm::LLVMContext context;
   llvm::SMDiagnostic problem;
   std::unique_ptr<llvm::Module> module =
@@ -73,9 +74,12 @@ std::string linkObject(const Layout &layout, std::span<const Variant> variants,
     module->getNamedValue("ingot." + inDriver)->setName(exported);
   CHECK(!llvm::verifyModule(*module, &llvm::errs()));
 
+  std::optional<StackMeter> meter;
+  if (variants[0].target.isMicrocontroller)
+    meter.emplace(*module);
   std::string object = cpu::compileModule(*module, baselineOf(variants[0].target), dumps);
   requireSelfContained(object);
-  return object;
+  return {std::move(object), meter ? std::optional(meter->mostBytes()) : std::nullopt};
 }
 
 std::string linkSharedLibrary(std::string_view object) {

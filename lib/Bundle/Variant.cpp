@@ -36,7 +36,8 @@ std::vector<cpu::Target> chooseTargets(const BundleOptions &options, const CpuCo
   if (config.tune && !options.target.empty())
     fail(ErrorCode::InvalidArgument, "-tune measures on this machine, and cannot go with -target");
   cpu::Platform platform = platformFor(options);
-  if (platform.architecture() == cpu::Architecture::Arm && config.mcpu.find(',') != std::string::npos)
+  if (platform.architecture() == cpu::Architecture::Arm &&
+      config.mcpu.find(',') != std::string::npos)
     fail(ErrorCode::Unsupported, "-mcpu: a bundle for 32-bit Arm has one processor");
   std::vector<cpu::Target> targets;
   for (llvm::StringRef processor : llvm::split(config.mcpu, ',')) {

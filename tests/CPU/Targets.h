@@ -34,7 +34,8 @@ protected:
         {"amx", {"x86-64-v4", "+avx512vnni,+avx512bf16,+amx-int8,+amx-bf16"}}};
     const std::string &name = GetParam();
     if (name.starts_with("neon")) {
-      target = emulated({.mattr = name == "neonEmulated" ? "" : "+dotprod"}, {"aarch64-unknown-linux-gnu"});
+      target = emulated({.mattr = name == "neonEmulated" ? "" : "+dotprod"},
+                        {"aarch64-unknown-linux-gnu"});
       return;
     }
     size_t suffix = name.find("Emulated");
@@ -59,7 +60,8 @@ protected:
   INSTANTIATE_TEST_SUITE_P(Cpu, Suite,                                                             \
                            testing::Values("portable", "avx2", "avxVnni", "avx512", "avx512Vnni",  \
                                            "avx512VnniBf16", "avxVnniEmulated", "avx512Emulated",  \
-                                           "avx512VnniBf16Emulated", "neonEmulated", "neonDotEmulated"),                              \
+                                           "avx512VnniBf16Emulated", "neonEmulated",               \
+                                           "neonDotEmulated"),                                     \
                            [](const auto &test) { return test.param; })
 
 } // namespace ingot::cpu

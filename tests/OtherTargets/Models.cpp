@@ -103,7 +103,8 @@ Function exactKernels() {
 Function smallClassifier() {
   Sketch s;
   Value x = s.input(F32, {1, 48, 48, 3});
-  auto layer = [&, count = 0](int64_t outputs, int64_t side, int64_t stride, int64_t groups) mutable {
+  auto layer = [&, count = 0](int64_t outputs, int64_t side, int64_t stride,
+                              int64_t groups) mutable {
     Value sums = s.conv(x, outputs, side, stride, groups);
     x = s.b.name(fmt::format("layer{}", count++), s.b.relu(sums + s.weightsFor(x, {outputs})));
   };

@@ -34,7 +34,7 @@ RepeatedFlag inputFiles("input", "[name=]FILE",
                         "stores (default: seeded data)");
 
 Flag<std::string> target("target", "A triple, such as aarch64-linux-gnu (default: this machine)");
-Flag<std::string> floatAbi("float-abi", "soft or hard, for 32-bit Arm");
+Flag<std::string> floatAbi("float-abi", "soft, softfp or hard, for Cortex-M");
 Flag<std::string> abi("mabi", "The calling convention, such as aapcs");
 enum class Relocation : uint8_t { Pic, Static };
 Flag<Relocation> relocation(
@@ -69,6 +69,9 @@ std::string summaryOf(const Bundle &bundle) {
                              {"Activations area", sizes.activations},
                              {"Scratch for each parallel worker", sizes.scratch}})
     text += fmt::format("{}: {} bytes ({})\n", area, bytes, formatBytes(bytes));
+  if (bundle.stackBytes)
+    text += fmt::format("Stack: at most {} bytes, and what libgcc's helpers take\n",
+                        *bundle.stackBytes);
   return text;
 }
 
@@ -80,6 +83,8 @@ Json reportOf(const Bundle &bundle) {
                  {"mutable_bytes", bundle.sizes.mutables},
                  {"activation_bytes", bundle.sizes.activations},
                  {"scratch_bytes", bundle.sizes.scratch}};
+  if (bundle.stackBytes)
+    report["stack_bytes"] = *bundle.stackBytes;
   for (const auto &[name, content] : bundle.files)
     report["files"].push_back(name);
   return report;
