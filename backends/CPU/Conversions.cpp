@@ -2,6 +2,7 @@
 
 #include "Tensor/Kinds.h"
 
+#include <bit>
 #include <cmath>
 
 namespace ingot::cpu {
@@ -112,14 +113,27 @@ Vec clampToRange(Vec value, ElemKind kind) {
   return k.select(value < high, value, high);
 }
 
-Vec roundToBytes(Vec value, ElemKind kind) {
+Vec roundToBytes(Vec value) {
   Emitter &k = *value.emitter;
-  // NEON's conversion saturates, and makes 0 of NaN.
-  if (k.target().platform.architecture() == Architecture::AArch64) {
-    Vec rounded = k.intrinsic("llvm.roundeven", F32, value.lanes, {value});
-    return pack(k.intrinsic("llvm.fptosi.sat", I32, value.lanes, {rounded}), kind);
+  auto limit = [&](const char *intrinsic, Vec integers, double bound) {
+    return k.intrinsic(intrinsic, integers.kind, integers.lanes,
+                       {integers, k.constantLike(integers, bound)});
+  };
+  if (k.target().isMicrocontroller) {
+    // Beside this constant there is no fraction, so the sum's low bits are the rounded number.
+    constexpr float shifter = 0x1.8p23;
+    constexpr auto zero = std::bit_cast<int32_t>(shifter);
+    Vec bits = k.bitcast(value + k.constantLike(value, shifter), I32);
+    Vec bytes = k.cast(limit("llvm.smin", limit("llvm.smax", bits, zero), zero + UINT8_MAX), U8);
+    return k.select(k.isNaN(value), k.constantLike(bytes, 0), bytes);
   }
-  return pack(k.intrinsic("llvm.lrint", I32, value.lanes, {clampToRange(value, kind)}), kind);
+  if (k.target().platform.architecture() == Architecture::AArch64) {
+    // NEON's conversion saturates, and makes 0 of NaN.
+    Vec rounded = k.intrinsic("llvm.roundeven", F32, value.lanes, {value});
+    Vec integers = k.intrinsic("llvm.fptoui.sat", U32, value.lanes, {rounded});
+    return k.cast(limit("llvm.umin", integers, UINT8_MAX), U8);
+  }
+  return pack(k.intrinsic("llvm.lrint", I32, value.lanes, {clampToRange(value, U8)}), U8);
 }
 
 Vec convertValue(Vec value, ElemKind kind) {

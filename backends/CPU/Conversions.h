@@ -20,8 +20,8 @@ Vec convertValue(Vec value, ElemKind kind);
 
 /// A float within the range of `kind`, an integer of 8 or 16 bits. NaN gives 0.
 Vec clampToRange(Vec value, ElemKind kind);
-/// A Round and then a Cast of f32 to i8 or u8, on a target that `roundsToEven`.
-Vec roundToBytes(Vec value, ElemKind kind);
+/// A Round and then a Cast of f32 to u8, on a microcontroller or a target that `roundsToEven`.
+Vec roundToBytes(Vec value);
 
 inline Vec loadElements(Pointer address, ElemKind kind, int lanes) {
   return fromMemory(address.emitter->load(address, memoryKind(kind), lanes), kind);

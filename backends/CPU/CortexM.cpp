@@ -73,7 +73,7 @@ Target describeCortexM(const Platform &platform, std::string processor,
   if (!features.contains("thumb2") && (hasDsp || features.contains("fpregs")))
     fail(ErrorCode::InvalidArgument, "-mattr: {} can have no DSP and no FPU", processor);
   if (abi != "soft" && !hasFpu)
-    fail(ErrorCode::InvalidArgument, "-float-abi={} needs an FPU, which this {} lacks", abi,
+    fail(ErrorCode::InvalidArgument, "-float-abi={} needs an FPU, which -mcpu={} lacks", abi,
          processor);
   target.channelsPerWord = hasDsp ? 4 : 1;
   target.dot = hasDsp ? Target::DotInstruction::Smlad : Target::DotInstruction::None;

@@ -83,8 +83,8 @@ private:
     using enum ElemKind;
     ElemKind from = expression_[source].kind;
     if (const auto *round = applying(Opcode::Round, source))
-      if (from == F32 && kind == U8 && k_.target().roundsToEven)
-        return roundToBytes(values_[round->operands[0]], kind);
+      if (from == F32 && kind == U8 && (k_.target().roundsToEven || k_.target().isMicrocontroller))
+        return roundToBytes(values_[round->operands[0]]);
     if (const auto *narrowing = applying(Opcode::Cast, source))
       if (size_t wide = narrowing->operands[0]; from == U8 && kind == F32 && isWholeF32(wide))
         return clampToRange(values_[wide], U8);

@@ -24,7 +24,7 @@ FeatureWords featureWordsOf(const cpu::Target &target) {
   if (target.platform.architecture() == cpu::Architecture::AArch64)
     for (const cpu::AArch64Feature &feature : cpu::aarch64Features)
       if (features.contains(std::string(feature.name)))
-        words[2 * feature.idRegister + feature.firstBit / 32] |= 1U << feature.firstBit % 32;
+        words[2 * feature.idRegister + feature.firstBit / 32] |= 1U << (feature.firstBit % 32);
   if (target.platform.architecture() != cpu::Architecture::X86)
     return words;
   constexpr auto state = static_cast<size_t>(cpu::X86Word::Xcr0);

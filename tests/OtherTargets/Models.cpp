@@ -87,7 +87,9 @@ Function exactKernels() {
   Value x = s.input(F32, {7, 5});
   for (ElemKind kind : {F16, BF16, I8, U16, I64})
     s.output(cast(x * 300, kind));
-  s.output(cast(round(x * 400), U8));
+  Value halves = round(x * 600) * 0.5;
+  for (Value unrounded : {halves, sqrt(x) * 200, x * 1e8, x * 1e30})
+    s.output(cast(round(unrounded), U8));
   s.output(cast(s.input(F16, {9}), F32));
   s.output(transpose(x, {1, 0}));
   s.output(argSort(x, 0, true));
