@@ -216,10 +216,10 @@ TEST_F(OtherTargets, OtherKernelsNeedNoLibrary) {
 }
 
 TEST_F(OtherTargets, NeonTilesStayInRegisters) {
-  for (auto [machine, kind, instruction] : {std::tuple(neon, F32, "fmla"),
-                                            {neon, U8, "smlal"},
-                                            {dotprod, U8, "sdot"},
-                                            {i8mm, U8, "sudot"}}) {
+  for (const auto &[machine, kind, instruction] : {std::tuple(neon, F32, "fmla"),
+                                                   {neon, U8, "smlal"},
+                                                   {dotprod, U8, "sdot"},
+                                                   {i8mm, U8, "sudot"}}) {
     Function function("net");
     Builder b(function);
     Random random(1);
@@ -242,7 +242,7 @@ TEST_F(OtherTargets, AnAArch64BundleAsksTheProcessor) {
   b.output("y",
            b.matmul(b.input("x", {U8, {5, 32}}), b.constant(randomTensor(random, {I8, {32, 8}}))));
   constexpr int unsupportedProcessor = 4;
-  for (auto [wanted, older] : {std::pair(dotprod, neon), {i8mm, dotprod}}) {
+  for (const auto &[wanted, older] : {std::pair(dotprod, neon), {i8mm, dotprod}}) {
     compile(function, wanted);
     EXPECT_EQ(execute(function, older, seededInputs(function)), unsupportedProcessor) << printed;
   }
@@ -292,7 +292,7 @@ TEST_F(OtherTargets, TheCortexMExamplePasses) {
 }
 
 TEST_F(OtherTargets, WrongFlagsAreOneLineErrors) {
-  for (auto [flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
+  for (const auto &[flags, text] : std::initializer_list<std::pair<std::string, std::string>>{
            {"arm", "only Cortex-M"},
            {"armv7-linux-gnueabihf", "only Cortex-M"},
            {"arm -mcpu=cortex-a7", "only Cortex-M"},
