@@ -5,6 +5,7 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace ingot {
@@ -52,6 +53,11 @@ struct Scheduler::Entry {
   using Queue = std::map<std::pair<int64_t, RunId>, Request *>;
   Queue waiting;
   size_t unfinished = 0;
+
+  void freeAllSlots() {
+    freeSlots.resize(network.slots.size());
+    std::iota(freeSlots.begin(), freeSlots.end(), 0);
+  }
 };
 
 Scheduler::Scheduler(const HostConfig &config)
@@ -62,7 +68,11 @@ Scheduler::Scheduler(const HostConfig &config)
   executors_.emplace_back([this] { execute(); });
 }
 
-Scheduler::~Scheduler() { shutDown(); }
+Scheduler::~Scheduler() {
+  shutDown();
+  ForkGuard guard;
+  entries_.clear();
+}
 
 void Scheduler::shutDown() {
   CHECK(!isInCallback()) << "a HostManager cannot be destroyed by one of its callbacks";
@@ -77,8 +87,24 @@ void Scheduler::shutDown() {
 
 bool Scheduler::isInCallback() const { return executorOf == this; }
 
+/// The parent answers them. Executors start again when the child has requests of its own.
+void Scheduler::forgetParentsRequests() {
+  for (auto &[name, entry] : entries_) {
+    entry->freeAllSlots();
+    entry->waiting.clear();
+    entry->unfinished = 0;
+  }
+  entriesWithWaiting_.clear();
+  waiting_ = active_ = unfinished_ = busyExecutors_ = 0;
+  abandon(started_);
+  abandon(executors_);
+  abandon(retired_);
+  abandon(executorWanted_);
+}
+
 void Scheduler::add(const std::vector<std::string> &names,
                     FunctionRef<std::vector<Network>()> load) {
+  ForkGuard guard;
   Lock lock(mutex_);
   for (const std::string &name : names)
     if (entries_.contains(name) || reservedNames_.contains(name) ||
@@ -103,8 +129,7 @@ void Scheduler::add(const std::vector<std::string> &names,
   for (Network &network : networks) {
     auto entry = std::make_shared<Entry>();
     entry->network = std::move(network);
-    for (size_t slot = 0; slot < entry->network.slots.size(); ++slot)
-      entry->freeSlots.push_back(slot);
+    entry->freeAllSlots();
     entries_.emplace(entry->network.name, entry);
   }
 }
@@ -149,6 +174,7 @@ void Scheduler::drain(Lock &lock, const std::vector<std::shared_ptr<Entry>> &ent
   for (const auto &entry : entries)
     retired_.wait(lock, [&] { return entry->unfinished == 0; });
   lock.unlock();
+  ForkGuard guard;
   for (const auto &entry : entries)
     entry->network = {};
 }
@@ -288,6 +314,7 @@ void Scheduler::execute() {
 std::optional<Error> Scheduler::run(Request &request) {
   std::optional<Error> error;
   try {
+    ForkGuard guard;
     request.entry->network.run(*request.slot, *request.context);
   } catch (...) {
     error = currentError();
@@ -305,7 +332,10 @@ void Scheduler::retire(Request &request, Lock &lock) {
   lock.lock();
   bool wasLast = --request.entry->unfinished == 0;
   lock.unlock();
-  request.entry.reset();
+  {
+    ForkGuard guard;
+    request.entry.reset();
+  }
   lock.lock();
   --unfinished_;
   if (wasLast || unfinished_ == 0)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Runtime/Network.h"
+#include "Support/Fork.h"
 
 #include <condition_variable>
 #include <deque>
@@ -49,6 +50,7 @@ private:
   void retire(Request &request, Lock &lock);
   void drain(Lock &lock, const std::vector<std::shared_ptr<Entry>> &entries);
   bool isInCallback() const;
+  void forgetParentsRequests();
 
   const size_t mostActive_;
   const size_t mostWaiting_;
@@ -72,6 +74,8 @@ private:
   /// Those that are spoken for: from the grant of a slot to the end of the callback.
   size_t busyExecutors_ = 0;
   std::vector<std::thread> executors_;
+
+  ForkHandler forkHandler_{mutex_, [this] { forgetParentsRequests(); }};
 };
 
 } // namespace ingot

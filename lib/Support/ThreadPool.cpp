@@ -1,6 +1,7 @@
 #include "Support/ThreadPool.h"
 
 #include "Support/Errors.h"
+#include "Support/ThreadCount.h"
 
 #include <glog/logging.h>
 
@@ -150,7 +151,10 @@ ThreadPool::ThreadPool(unsigned threads, PoolConfig config)
     loop.shares = std::vector<Share>(threads);
   try {
     for (unsigned thread = 1; thread < threads; ++thread)
-      workers_.emplace_back([this, thread] { work(thread); });
+      workers_.emplace_back([this, thread, count = ThreadCount::current()] {
+        ThreadCount forNestedLoops(count);
+        work(thread);
+      });
   } catch (const std::system_error &error) {
     stopWorkers();
     fail(ErrorCode::OutOfMemory, "cannot start {} threads: {}", threads, error.what());

@@ -2,13 +2,16 @@
 #include "ingot/Threads.h"
 
 #include "Support/Errors.h"
+#include "Support/Fork.h"
 #include "Support/Machine.h"
+#include "Support/ThreadCount.h"
 #include "Support/ThreadPool.h"
 
 #include <glog/logging.h>
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace ingot {
 namespace {
@@ -28,11 +31,20 @@ struct Settings {
   std::optional<microseconds> spinTime;
 };
 
-using Pools = std::map<std::optional<unsigned>, std::shared_ptr<ThreadPool>>;
+/// By NUMA node and ThreadCount.
+using Pools = std::map<std::pair<std::optional<unsigned>, unsigned>, std::shared_ptr<ThreadPool>>;
 
 std::mutex mutex;
 Settings settings;
 Pools pools;
+const ForkHandler forkHandler(mutex, [] { abandon(pools); });
+thread_local unsigned countOfThisThread = 0;
+
+void checkCount(unsigned count) {
+  if (count > mostThreads)
+    fail(ErrorCode::InvalidArgument, "{} threads are more than the limit of {}", count,
+         mostThreads);
+}
 
 /// The place's part of the usable cores.
 unsigned defaultThreads(const CoreSet &place) {
@@ -40,8 +52,14 @@ unsigned defaultThreads(const CoreSet &place) {
   return std::clamp<size_t>(share, 1, mostThreads);
 }
 
+unsigned wantedThreads(const CoreSet &place) {
+  if (countOfThisThread != 0)
+    return countOfThisThread;
+  return settings.threads != 0 ? settings.threads : defaultThreads(place);
+}
+
 std::shared_ptr<ThreadPool> makePool(const CoreSet &place) {
-  unsigned threads = settings.threads != 0 ? settings.threads : defaultThreads(place);
+  unsigned threads = wantedThreads(place);
   // More could only take turns, and evict each other's blocks from the cache.
   if (size_t processors = place.processors().size(); threads > processors) {
     LOG(WARNING) << threads << " threads were asked for, and " << processors
@@ -67,7 +85,7 @@ void change(Value &setting, Value value) {
 
 std::shared_ptr<ThreadPool> ThreadPool::global(std::optional<unsigned> node) {
   std::lock_guard lock(mutex);
-  std::shared_ptr<ThreadPool> &pool = pools[node];
+  std::shared_ptr<ThreadPool> &pool = pools[{node, countOfThisThread}];
   if (!pool)
     pool = makePool(node ? coresOfNode(*node) : allCores());
   return pool;
@@ -89,16 +107,23 @@ std::vector<unsigned> nodesForDevices() {
 }
 
 void setNumThreads(unsigned count) {
-  if (count > mostThreads)
-    fail(ErrorCode::InvalidArgument, "{} threads are more than the limit of {}", count,
-         mostThreads);
+  checkCount(count);
   change(settings.threads, count);
 }
 
 unsigned numThreads() {
   std::lock_guard lock(mutex);
-  return settings.threads != 0 ? settings.threads : defaultThreads(allCores());
+  return wantedThreads(allCores());
 }
+
+ThreadCount::ThreadCount(unsigned count) : outer_(countOfThisThread) {
+  checkCount(count);
+  countOfThisThread = count;
+}
+
+ThreadCount::~ThreadCount() { countOfThisThread = outer_; }
+
+unsigned ThreadCount::current() { return countOfThisThread; }
 
 void setPinThreads(bool pins) { change(settings.pinsThreads, pins); }
 

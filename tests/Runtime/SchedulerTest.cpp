@@ -2,6 +2,7 @@
 #include "Runtime/Scheduler.h"
 
 #include "Support/Errors.h"
+#include "Testing/Children.h"
 #include "Testing/Expectations.h"
 
 #include <future>
@@ -280,6 +281,36 @@ TEST_F(Scheduling, UnderLoadEveryRequestGetsItsOwnAnswer) {
         ASSERT_THAT(context->outputs.at("y").toValues(), ElementsAre(value + 500));
         ASSERT_THAT(outcome.get().context->outputs.at("y").toValues(), ElementsAre(value));
       }
+    });
+}
+
+TEST_F(Scheduling, AChildForkedUnderLoadHasEverySlotAndNoneOfTheParentsRequests) {
+  start({.maxActiveRequests = 1, .executorThreads = 1});
+  add("a");
+  gate->open();
+  auto ask = [this](int value) {
+    std::future<Outcome> outcome = submit("a", value);
+    auto context = requestFor(value + 1);
+    scheduler->runBlocking("a", *context, 0);
+    EXPECT_THAT(context->outputs.at("y").toValues(), ElementsAre(value + 1));
+    EXPECT_THAT(outcome.get().context->outputs.at("y").toValues(), ElementsAre(value));
+  };
+  std::vector<std::jthread> requesters(3);
+  for (std::jthread &requester : requesters)
+    requester = std::jthread([&](const std::stop_token &stop) {
+      while (!stop.stop_requested())
+        ask(1);
+    });
+  gate->awaitArrivals(20);
+  for (int round = 0; round < 20; ++round)
+    expectChildPasses([&] {
+      size_t before = gate->awaitArrivals(0).size();
+      ask(7);
+      scheduler->remove("a");
+      add("a");
+      ask(9);
+      scheduler.reset();
+      EXPECT_EQ(gate->awaitArrivals(0).size(), before + 4);
     });
 }
 

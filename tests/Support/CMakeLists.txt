@@ -1,1 +1,3 @@
-ingot_test(Support SOURCES FilesTest.cpp MachineTest.cpp ThreadPoolTest.cpp USES Support)
+ingot_test(Support
+  SOURCES FilesTest.cpp ForkTest.cpp MachineTest.cpp ThreadPoolTest.cpp
+  USES Support)
