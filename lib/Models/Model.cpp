@@ -155,6 +155,22 @@ void Model::requireFit(const std::string &input, const Type &type) const {
          describeType(*port), type, quote(input));
 }
 
+std::vector<PortDef> Model::outputs() const {
+  if (onnx_ && ports_.outputs.empty())
+    return onnx_->outputs();
+  std::vector<PortDef> ports;
+  if (!ports_.outputs.empty() && !saved_) {
+    for (const std::string &name : ports_.outputs)
+      ports.push_back({name});
+    return ports;
+  }
+  for (Function function = buildFor(name_, {}); const auto &[name, value] : function.outputs())
+    ports.push_back(portOf(name, value.type()));
+  if (isBuiltIn())
+    ports[0].dimensions->front() = inputs_[0].dimensions->front();
+  return ports;
+}
+
 std::string Model::fingerprint() const { return isBuiltIn() ? parameters_->fingerprint() : ""; }
 
 Preprocessing Model::imagenetPreprocessing() const {
@@ -193,11 +209,19 @@ Function Model::build(const std::string &functionName, const Shape &input, Head 
 }
 
 Function Model::buildFor(const std::string &functionName, const NamedTensors &values) const {
-  ImportOptions options{ports_.inputTypes, ports_.symbols, values, ports_.outputs};
-  for (const auto &[name, tensor] : values) {
-    requireFit(name, tensor.type());
-    if (isBuiltIn())
-      options.inputTypes[name] = tensor.type();
+  std::set<std::string> decidingInputs;
+  return buildFor(functionName, values, {}, decidingInputs);
+}
+
+Function Model::buildFor(const std::string &functionName, const NamedTensors &values,
+                         std::map<std::string, Type> types,
+                         std::set<std::string> &decidingInputs) const {
+  ImportOptions options{ports_.inputTypes, ports_.symbols, values, ports_.outputs, &decidingInputs};
+  for (const auto &[name, tensor] : values)
+    types[name] = tensor.type();
+  for (const auto &[name, type] : types) {
+    requireFit(name, type);
+    options.inputTypes.emplace(name, type);
   }
   if (isBuiltIn())
     options.inputTypes.try_emplace(builtInInput, ElemKind::F32,

@@ -36,6 +36,8 @@ public:
 
   /// In the order in which they take data, and with the dimensions that the options fix.
   const std::vector<onnx::PortDef> &inputs() const { return inputs_; }
+  /// As far as they are known without the inputs' shapes.
+  std::vector<onnx::PortDef> outputs() const;
   /// Along an axis of the first input, unless that is open.
   std::optional<int64_t> fixedImageExtent(size_t axis) const;
 
@@ -45,6 +47,10 @@ public:
   /// For these inputs, which may be only some or none. The function may hold for their values
   /// alone.
   Function buildFor(const std::string &functionName, const NamedTensors &values) const;
+  /// The same, with only the `types` of some inputs. `decidingInputs` learns those for whose values
+  /// alone the function holds, or for lack of whose values it throws.
+  Function buildFor(const std::string &functionName, const NamedTensors &values,
+                    std::map<std::string, Type> types, std::set<std::string> &decidingInputs) const;
 
 private:
   void open(const std::string &path);

@@ -36,6 +36,8 @@ Tensor ConstantEvaluator::evaluate(Value value) {
 
 Tensor ConstantEvaluator::evaluateNode(const Node &node) const {
   if (node.as<Input>()) {
+    if (neededInputs_)
+      neededInputs_->insert(node.result().name());
     auto given = inputValues_.find(node.result().name());
     if (given == inputValues_.end())
       fail(ErrorCode::Unsupported,

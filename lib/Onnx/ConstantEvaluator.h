@@ -3,6 +3,7 @@
 #include "IR/Graph.h"
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 namespace ingot::onnx {
@@ -10,8 +11,10 @@ namespace ingot::onnx {
 /// Computes, on demand and once each, the values of a growing graph that decide its shapes.
 class ConstantEvaluator {
 public:
-  explicit ConstantEvaluator(const std::map<std::string, Tensor> &inputValues)
-      : inputValues_(inputValues) {}
+  /// `neededInputs`, unless it is null, learns the inputs whose elements are asked for.
+  ConstantEvaluator(const std::map<std::string, Tensor> &inputValues,
+                    std::set<std::string> *neededInputs)
+      : inputValues_(inputValues), neededInputs_(neededInputs) {}
 
   /// Whether `value` depends on no input.
   bool isConstant(Value value);
@@ -22,6 +25,7 @@ private:
   Tensor evaluateNode(const Node &node) const;
 
   const std::map<std::string, Tensor> &inputValues_;
+  std::set<std::string> *neededInputs_;
   std::vector<bool> isConstant_;
   std::unordered_map<const Node *, Tensor> known_;
 };

@@ -142,7 +142,8 @@ Function OnnxModel::import(const std::string &functionName, const ImportOptions 
     onnx::requireKnownOperators(model_, onnx::nodesFor(model_.graph, outputs));
 
     Function function(functionName);
-    onnx::Import import{model_, function.graph(), onnx::ConstantEvaluator(options.inputValues)};
+    onnx::Import import{model_, function.graph(),
+                        onnx::ConstantEvaluator(options.inputValues, options.decidingInputs)};
     onnx::Scope scope(import);
     onnx::defineInputs(model_.graph, options, scope);
     std::set<std::string> names;

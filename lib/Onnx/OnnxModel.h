@@ -3,6 +3,8 @@
 #include "Onnx/Definitions.h"
 #include "ingot/Graph.h"
 
+#include <set>
+
 namespace ingot {
 
 struct ImportOptions {
@@ -16,6 +18,8 @@ struct ImportOptions {
   std::map<std::string, Tensor> inputValues;
   /// The tensors at which to cut the graph. Empty: its own outputs.
   std::vector<std::string> outputs;
+  /// If set, it learns the inputs whose elements decide a shape, also one that was not at hand.
+  std::set<std::string> *decidingInputs = nullptr;
 };
 
 /// An ONNX file. It keeps its open dimensions, and gives one Function for each set of input shapes.
@@ -26,6 +30,7 @@ public:
 
   /// The inputs that have no initializer, in the file's order.
   std::vector<onnx::PortDef> inputs() const;
+  const std::vector<onnx::PortDef> &outputs() const { return model_.graph.outputs; }
 
   /// Any thread may call it.
   Function import(const std::string &functionName, const ImportOptions &options) const;
