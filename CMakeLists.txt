@@ -3,6 +3,7 @@ project(Ingot VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Ahead-of-time compiler and runtime for neural networks")
 
 option(INGOT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_BUILD_PYTHON "Build the Python package" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_WERROR "Treat compiler warnings as errors" OFF)
 set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
@@ -16,8 +17,12 @@ include(IngotAddBundle)
 add_subdirectory(lib)
 add_subdirectory(backends)
 add_subdirectory(tools)
+if(INGOT_BUILD_PYTHON AND NOT INGOT_SANITIZE) # The interpreter lacks the sanitizers' runtimes.
+  include(Python)
+  add_subdirectory(lib/Python)
+endif()
 include(Install)
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD) # A wheel holds none of these.
   add_subdirectory(examples)
   add_subdirectory(benchmarks)
   include(DebianPackage)

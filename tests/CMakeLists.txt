@@ -5,3 +5,7 @@ foreach(folder Testing Support Cache Tensor Runtime IR Ops Transforms Lowering C
                Models CPU Bundle tools Install)
   add_subdirectory(${folder})
 endforeach()
+
+if(TARGET IngotPython)
+  add_subdirectory(Python)
+endif()

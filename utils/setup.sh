@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs whichever packages of utils/packages.txt are missing, on Debian 12.
-# When none is, it needs neither root nor the network.
+# Installs whichever packages of utils/packages.txt are missing, on Debian 12, and those of
+# utils/requirements.txt in a cached virtual environment. When none is missing, it needs neither
+# root nor the network.
 set -euo pipefail
 exec >&2
 
@@ -22,7 +23,8 @@ apt_get() {
     apt-get --yes --quiet -o DPkg::Lock::Timeout=300 "$@" </dev/null
 }
 
-packages=$(dirname "${BASH_SOURCE[0]}")/packages.txt
+utils=$(dirname "${BASH_SOURCE[0]}")
+packages=$utils/packages.txt
 command -v apt-get >/dev/null ||
   fail "this is not Debian; install the equivalents of $packages and run cmake -B build"
 
@@ -33,10 +35,14 @@ while read -r package only_on; do
   [[ -z $only_on || $only_on == "$architecture" ]] || continue
   is_installed "$package" || missing+=("$package")
 done <"$packages"
-((${#missing[@]} > 0)) || exit 0
 
-((EUID == 0)) || command -v sudo >/dev/null || fail "root or sudo is needed to install ${missing[*]}"
-echo "Installing ${missing[*]}"
-# One unreachable third-party source fails the update, though Debian's lists have arrived.
-apt_get update || echo "warning: not all package lists could be updated"
-apt_get install --no-install-recommends "${missing[@]}" || fail "cannot install ${missing[*]}"
+if ((${#missing[@]} > 0)); then
+  ((EUID == 0)) || command -v sudo >/dev/null ||
+    fail "root or sudo is needed to install ${missing[*]}"
+  echo "Installing ${missing[*]}"
+  # One unreachable third-party source fails the update, though Debian's lists have arrived.
+  apt_get update || echo "warning: not all package lists could be updated"
+  apt_get install --no-install-recommends "${missing[@]}" || fail "cannot install ${missing[*]}"
+fi
+
+"$utils/venv.sh" "$utils/requirements.txt" >/dev/null
