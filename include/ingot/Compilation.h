@@ -2,6 +2,7 @@
 
 #include "ingot/Type.h"
 
+#include <chrono>
 #include <iosfwd>
 #include <memory>
 
@@ -65,6 +66,32 @@ struct DumpConfig {
   std::ostream *assembly = nullptr;
   /// The file for the final graph as DOT.
   std::string dotFile;
+  /// Which layers are on which device, as a table and as DOT.
+  std::ostream *partition = nullptr;
+  std::string partitionDotFile;
+};
+
+/// Requests that wait at the same time can run as one batch. Each keeps its own shapes and answer.
+struct BatchingConfig {
+  /// In requests. 1: no batching.
+  unsigned maxBatchSize = 1;
+  /// How long a request may wait for others, while a device is free.
+  std::chrono::microseconds maxWait{0};
+};
+
+/// By default a network is split only if no one device can hold it and run all its operators.
+struct PartitionConfig {
+  /// If above 1, it becomes a pipeline over so many devices, even if it fits on fewer.
+  unsigned parts = 0;
+
+  struct Rule {
+    /// A layer's name, or an operator kind.
+    std::string nodes;
+    /// A position in the HostManager's list.
+    size_t device = 0;
+  };
+  /// Your own placement.
+  std::vector<Rule> placement;
 };
 
 struct CompilationContext {
@@ -77,6 +104,11 @@ struct CompilationContext {
   bool dumpFinalGraph = false;
   CpuConfig cpu;
   DumpConfig dump;
+  BatchingConfig batching;
+  PartitionConfig partition;
+  /// Lets the name be taken. New requests then go to the new network, and the old one finishes
+  /// those that it has accepted. Both are in memory meanwhile.
+  bool replacesNetwork = false;
 };
 
 } // namespace ingot

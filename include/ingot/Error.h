@@ -16,6 +16,9 @@ enum class ErrorCode {
   DuplicateNetwork,
   RequestRefused, ///< The queue is full, or the HostManager is shutting down.
   Internal,
+  Cancelled,
+  DeadlineExceeded,
+  DeviceFailed,
 };
 
 /// What Ingot throws, or hands to a callback. The message names the file, node or flag at fault.

@@ -4,6 +4,7 @@
 #include "ingot/Error.h"
 #include "ingot/Graph.h"
 #include "ingot/Signature.h"
+#include "ingot/Statistics.h"
 #include "ingot/Tensor.h"
 
 #include <chrono>
@@ -62,8 +63,10 @@ struct ExecutionContext {
 
   bool recordKernelTimes = false;
   std::vector<KernelTime> kernelTimes;
-  /// Set by the run: the device's position in the HostManager's list.
+  /// Set by the run: the device's position in the HostManager's list, or that of the last part.
   size_t device = 0;
+  /// If the request has not finished by then, it ends with DeadlineExceeded.
+  std::optional<std::chrono::steady_clock::time_point> deadline;
 };
 
 using RunId = uint64_t;
@@ -86,8 +89,8 @@ public:
   /// This method alone needs Ingot::Compiler.
   void addNetwork(Module module, const CompilationContext &context = {});
   /// Loads what `model-compiler -emit-shared` wrote, onto the CPU devices. Of several bundles in
-  /// `folder` it takes the one called `name`. Only `saturateHost` and `replicationCount` count in
-  /// `context`. A bundle is a program: load only those that you would run.
+  /// `folder` it takes the one called `name`. Of `context`, only `saturateHost`, `replicationCount`
+  /// and `replacesNetwork` apply. A bundle is a program: load only those that you would run.
   void addBundle(const std::string &name, const std::string &folder,
                  const CompilationContext &context = {});
   bool networkAdded(const std::string &name) const;
@@ -106,6 +109,18 @@ public:
                    ResultCallback callback, int64_t priority = 0);
   /// Waits in the same queue, then runs the request on this thread. Throws its error.
   void runNetworkBlocking(const std::string &name, ExecutionContext &context, int64_t priority = 0);
+  /// Returns true if the request will end with Cancelled, and false if it has ended or has another
+  /// error. One that is running stops at its next kernel. Its buffers are in use until its
+  /// callback.
+  bool cancel(RunId id);
+  /// Refuses new requests from now on, and waits for the others unless it is called from a
+  /// callback.
+  void shutDown();
+
+  /// Takes the device at this position out of service, or puts it back. The requests on it end with
+  /// DeviceFailed, and so do those of a network that has no other device.
+  void setDeviceFailed(size_t device, bool hasFailed = true);
+  Statistics statistics() const;
 
 private:
   struct State;

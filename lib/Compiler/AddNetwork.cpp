@@ -1,6 +1,7 @@
 // The one method of HostManager that needs the compiler.
 #include "Compiler/Compile.h"
 #include "Runtime/HostState.h"
+#include "Runtime/Placement.h"
 
 #include <algorithm>
 
@@ -10,7 +11,7 @@ namespace {
 Network compileAndPlace(Function function, const Devices &devices,
                         const CompilationContext &context) {
   std::string name = function.name();
-  return placeNetwork(name, devices, context, [&](const std::string &backend) {
+  return placeNetwork(name, devices, context, [&](const std::string &backend, size_t) {
     // With one backend there is one compilation, which may consume the function.
     bool isOnlyBackend = std::ranges::all_of(
         devices, [&](const auto &device) { return device->config().backendName == backend; });
@@ -27,14 +28,15 @@ void HostManager::addNetwork(Module module, const CompilationContext &context) {
     names.push_back(function.name());
   if (names.empty())
     fail(ErrorCode::InvalidArgument, "the module has no function");
-  state_->scheduler.add(names, [&] {
+  auto load = [&] {
     std::vector<Network> networks;
     for (Function &function : module.functions())
       networks.push_back(withContext("network " + quote(function.name()), [&] {
         return compileAndPlace(std::move(function), state_->devices, context);
       }));
     return networks;
-  });
+  };
+  state_->scheduler.add(names, load, context.replacesNetwork);
 }
 
 } // namespace ingot

@@ -6,7 +6,7 @@
 #include "Compiler/Compile.h"
 #include "Runner.h"
 #include "Runtime/BundleLoader.h"
-#include "Runtime/Network.h"
+#include "Runtime/Placement.h"
 #include "Support/Files.h"
 #include "Support/Memory.h"
 

@@ -1,7 +1,7 @@
 #include "Runtime/BundleLoader.h"
 
 #include "Runtime/Manifest.h"
-#include "Runtime/Network.h"
+#include "Runtime/Placement.h"
 #include "Runtime/SharedLibrary.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"

@@ -30,9 +30,7 @@ IngotStatus statusOf(ErrorCode code) {
     return INGOT_UNKNOWN_NETWORK;
   case ErrorCode::DuplicateNetwork:
     return INGOT_DUPLICATE_NETWORK;
-  case ErrorCode::InvalidGraph:   // The runtime has no graphs,
-  case ErrorCode::RequestRefused: // and an IngotHost's queue has no limit.
-  case ErrorCode::Internal:
+  default: // The runtime has no graphs, and an IngotHost no deadlines and no limit to its queue.
     break;
   }
   return INGOT_INTERNAL_ERROR;

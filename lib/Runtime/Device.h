@@ -3,14 +3,19 @@
 #include "Runtime/Artifact.h"
 #include "ingot/HostManager.h"
 
+#include <atomic>
+
 namespace ingot {
 
 /// The memory for one run at a time of one network on one device.
 class ExecutionSlot {
 public:
   virtual ~ExecutionSlot() = default;
-  /// `context` holds a tensor of the right type for every input and output.
-  virtual void run(ExecutionContext &context) = 0;
+  /// `context` holds a tensor of the right type for every input and output. A device that has
+  /// broken down throws DeviceFailed.
+  void run(ExecutionContext &context) { runUntil(false, context); }
+  /// The same, but it returns early once `stops` is set.
+  virtual void runUntil(const std::atomic<bool> &stops, ExecutionContext &context) = 0;
 };
 
 class Device {
@@ -23,15 +28,24 @@ public:
   std::string describe() const;
 
   virtual int64_t usedBytes() const = 0;
+  virtual int64_t capacityBytes() const = 0;
+
+  /// A tensor that counts as this device's memory. Throws OutOfMemory if it does not fit.
+  virtual Tensor allocate(const Type &type) = 0;
 
   /// Makes `count` slots for the artifact, whose memory is given back when they are destroyed.
   /// Throws OutOfMemory if they do not fit.
   virtual std::vector<std::unique_ptr<ExecutionSlot>>
   load(const std::shared_ptr<const Artifact> &artifact, unsigned count) = 0;
 
+  /// It then gets no networks and no requests.
+  std::atomic<bool> hasFailed = false;
+
 private:
   DeviceConfig config_;
 };
+
+using Devices = std::vector<std::unique_ptr<Device>>;
 
 /// Throws if there is no such backend.
 std::unique_ptr<Device> makeDevice(const DeviceConfig &config);

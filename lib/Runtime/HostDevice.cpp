@@ -29,11 +29,9 @@ public:
   Reservation(HostDevice &device, std::shared_ptr<const Artifact> artifact, unsigned slots)
       : device_(device), artifact_(std::move(artifact)),
         temporaryBytes_(checkedMultiply(artifact_->temporaryBytes, slots)) {
-    uint64_t capacity = usableMemory();
-    if (device.config().deviceMemory != 0)
-      capacity = std::min(capacity, device.config().deviceMemory);
+    int64_t capacity = device.capacityBytes();
     std::lock_guard lock(device.mutex_);
-    int64_t free = static_cast<int64_t>(capacity) - device.usedBytes_;
+    int64_t free = capacity - device.usedBytes_;
     if (int64_t needed = count(+1); needed > free) {
       count(-1);
       fail(ErrorCode::OutOfMemory, "needs {} on {}, which has {} free", formatBytes(needed),
@@ -80,7 +78,7 @@ public:
         addArgument(location);
   }
 
-  void run(ExecutionContext &context) override {
+  void runUntil(const std::atomic<bool> &stops, ExecutionContext &context) override {
     using Clock = std::chrono::steady_clock;
     std::shared_ptr<ThreadPool> pool = ThreadPool::global(node_);
     ThreadPool::Visit visit(*pool);
@@ -91,6 +89,8 @@ public:
     context.kernelTimes.clear();
     std::span<void *const> remaining = arguments_;
     for (const Artifact::Step &step : artifact_.steps) {
+      if (stops.load(std::memory_order_relaxed))
+        return;
       std::span<void *const> arguments = remaining.first(step.arguments.size());
       remaining = remaining.subspan(arguments.size());
       auto start = context.recordKernelTimes ? Clock::now() : Clock::time_point();
@@ -147,6 +147,23 @@ HostDevice::HostDevice(const DeviceConfig &config) : Device(config) {
 int64_t HostDevice::usedBytes() const {
   std::lock_guard lock(mutex_);
   return usedBytes_;
+}
+
+int64_t HostDevice::capacityBytes() const {
+  uint64_t all = usableMemory();
+  return static_cast<int64_t>(config().deviceMemory == 0 ? all
+                                                         : std::min(all, config().deviceMemory));
+}
+
+Tensor HostDevice::allocate(const Type &type) {
+  struct Memory {
+    Reservation reservation;
+    std::shared_ptr<std::byte> bytes;
+  };
+  auto request = std::make_shared<const Artifact>(Artifact{.temporaryBytes = type.bytes()});
+  std::shared_ptr<Memory> memory(
+      new Memory{{*this, request, 1}, allocateTemporaries(type.bytes(), config().numaNode)});
+  return {type, memory->bytes.get(), memory};
 }
 
 std::vector<std::unique_ptr<ExecutionSlot>>

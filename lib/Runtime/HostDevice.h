@@ -12,6 +12,8 @@ public:
   explicit HostDevice(const DeviceConfig &config);
 
   int64_t usedBytes() const override;
+  int64_t capacityBytes() const override;
+  Tensor allocate(const Type &type) override;
   std::vector<std::unique_ptr<ExecutionSlot>> load(const std::shared_ptr<const Artifact> &artifact,
                                                    unsigned count) override;
 

@@ -1,5 +1,6 @@
 #include "Runtime/BundleLoader.h"
 #include "Runtime/HostState.h"
+#include "Runtime/Placement.h"
 #include "Support/Errors.h"
 
 namespace ingot {
@@ -17,16 +18,22 @@ HostManager::~HostManager() { state_->scheduler.shutDown(); }
 
 void HostManager::addBundle(const std::string &name, const std::string &folder,
                             const CompilationContext &context) {
-  state_->scheduler.add({name}, [&] {
+  if (context.batching.maxBatchSize > 1 || context.partition.parts > 1 ||
+      !context.partition.placement.empty())
+    fail(ErrorCode::Unsupported,
+         "network {}: a bundle is compiled already, and can be neither batched nor split",
+         quote(name));
+  auto load = [&] {
     std::shared_ptr<const Artifact> artifact = loadBundle(findManifest(folder, name));
     std::vector<Network> networks;
     networks.push_back(withContext("network " + quote(name), [&] {
-      return placeNetwork(name, state_->devices, context, [&](const std::string &backend) {
+      return placeNetwork(name, state_->devices, context, [&](const std::string &backend, size_t) {
         return backend == "CPU" ? artifact : nullptr;
       });
     }));
     return networks;
-  });
+  };
+  state_->scheduler.add({name}, load, context.replacesNetwork);
 }
 
 bool HostManager::networkAdded(const std::string &name) const {
@@ -50,5 +57,15 @@ void HostManager::runNetworkBlocking(const std::string &name, ExecutionContext &
                                      int64_t priority) {
   state_->scheduler.runBlocking(name, context, priority);
 }
+
+bool HostManager::cancel(RunId id) { return state_->scheduler.cancel(id); }
+
+void HostManager::shutDown() { state_->scheduler.shutDown(); }
+
+void HostManager::setDeviceFailed(size_t device, bool hasFailed) {
+  state_->scheduler.setDeviceFailed(device, hasFailed);
+}
+
+Statistics HostManager::statistics() const { return state_->scheduler.statistics(); }
 
 } // namespace ingot

@@ -10,7 +10,7 @@ struct HostManager::State {
   Devices devices;
   Scheduler scheduler;
 
-  explicit State(const HostConfig &config) : scheduler(config) {}
+  explicit State(const HostConfig &config) : scheduler(config, devices) {}
 };
 
 } // namespace ingot

@@ -1,17 +1,12 @@
 #include "Runtime/Network.h"
 
-#include "Support/Arithmetic.h"
-#include "Support/Memory.h"
+#include "Support/Errors.h"
 #include "Tensor/Kinds.h"
-#include "Tensor/TensorPool.h"
 
 #include <algorithm>
-#include <set>
 
 namespace ingot {
 namespace {
-
-constexpr unsigned mostReplicas = 1024;
 
 using Tensors = std::map<std::string, Tensor>;
 
@@ -32,29 +27,68 @@ bool overlap(const Tensor &a, const Tensor &b) {
          before(b.data(), a.data() + a.type().bytes());
 }
 
-std::vector<size_t> leastUsedFirst(const Devices &devices) {
-  std::multimap<int64_t, size_t> byUse;
-  for (size_t index = 0; index < devices.size(); ++index)
-    byUse.emplace(devices[index]->usedBytes(), index);
-  std::vector<size_t> order;
-  for (auto [used, index] : byUse)
-    order.push_back(index);
-  return order;
+void prepare(ExecutionContext &request, const Signature &signature, size_t device) {
+  for (const Port &output : signature.outputs)
+    request.outputs.try_emplace(output.name, output.type);
+  request.device = device;
 }
 
-int64_t constantBytes(const Artifact &artifact) {
-  int64_t bytes = 0;
-  for (const Tensor &constant : artifact.constants)
-    bytes += constant.type().bytes();
-  return bytes;
+void runAlone(const Signature &signature, const Network::Slot &slot, ExecutionContext &request,
+              const std::atomic<bool> &stops) {
+  prepare(request, signature, slot.device);
+  slot.executions[0]->runUntil(stops, request);
+}
+
+void runPart(const Signature &whole, const Network::Stage &stage, const Network::Slot &slot,
+             const ExecutionContext &withCuts, std::mutex &mutex, ExecutionContext &request,
+             const std::atomic<bool> &stops) {
+  ExecutionContext part = withCuts;
+  std::unique_lock lock(mutex);
+  prepare(request, whole, slot.device);
+  part.recordKernelTimes = request.recordKernelTimes;
+  for (const Port &input : stage.signature.inputs)
+    if (!part.inputs.contains(input.name))
+      part.inputs.emplace(input.name, request.inputs.at(input.name));
+  for (const Port &output : stage.signature.outputs)
+    if (!part.outputs.contains(output.name))
+      part.outputs.emplace(output.name, request.outputs.at(output.name));
+  lock.unlock();
+
+  slot.executions[0]->runUntil(stops, part);
+  lock.lock();
+  std::ranges::move(part.kernelTimes, std::back_inserter(request.kernelTimes));
+}
+
+void runStacked(const Signature &signature, const Network::Slot &slot, size_t variant,
+                ExecutionContext &stacked, std::span<Job *const> jobs,
+                const std::atomic<bool> &stops) {
+  stacked.recordKernelTimes = false;
+  for (int64_t index = 0; const Job *job : jobs) {
+    for (const auto &[name, input] : job->context->inputs)
+      std::copy_n(input.data(), input.type().bytes(),
+                  stacked.inputs.at(name).data() + index * input.type().bytes());
+    stacked.recordKernelTimes |= job->context->recordKernelTimes;
+    ++index;
+  }
+  slot.executions[variant]->runUntil(stops, stacked);
+  for (int64_t index = 0; Job * job : jobs) {
+    ExecutionContext &request = *job->context;
+    prepare(request, signature, slot.device);
+    for (auto &[name, output] : request.outputs)
+      std::copy_n(stacked.outputs.at(name).data() + index * output.type().bytes(),
+                  output.type().bytes(), output.data());
+    if (request.recordKernelTimes)
+      request.kernelTimes = stacked.kernelTimes;
+    ++index;
+  }
 }
 
 } // namespace
 
 void Network::check(const ExecutionContext &context) const {
-  checkTensors("input", context.inputs, inputs);
-  checkTensors("output", context.outputs, outputs);
-  for (const Port &input : inputs)
+  checkTensors("input", context.inputs, signature.inputs);
+  checkTensors("output", context.outputs, signature.outputs);
+  for (const Port &input : signature.inputs)
     if (!context.inputs.contains(input.name))
       fail(ErrorCode::InvalidArgument, "the input {} is missing", quote(input.name));
   for (const auto &[outputName, output] : context.outputs)
@@ -65,66 +99,31 @@ void Network::check(const ExecutionContext &context) const {
                quote(otherName));
 }
 
-void Network::run(size_t slot, ExecutionContext &context) const {
-  for (const Port &output : outputs)
-    context.outputs.try_emplace(output.name, output.type);
-  context.device = slots[slot].device;
-  slots[slot].execution->run(context);
-}
+void Network::run(size_t stage, size_t slot, size_t frame, std::span<Job *const> jobs,
+                  const std::atomic<bool> &stops) const {
+  const Slot &place = stages[stage].slots[slot];
+  auto &[contexts, mutex] = *frames[frame];
+  if (stages.size() > 1)
+    return runPart(signature, stages[stage], place, contexts[stage], mutex, *jobs[0]->context,
+                   stops);
+  if (jobs.size() == 1)
+    return runAlone(signature, place, *jobs[0]->context, stops);
 
-std::shared_ptr<const Artifact> shareConstants(Artifact artifact) {
-  static TensorPool pool;
-  pool.internAll(artifact.constants);
-  return std::make_shared<const Artifact>(std::move(artifact));
-}
-
-Network placeNetwork(const std::string &name, const Devices &devices,
-                     const CompilationContext &context, ArtifactFor artifactFor) {
-  unsigned replicas = context.replicationCount;
-  if (replicas < 1 || replicas > mostReplicas)
-    fail(ErrorCode::InvalidArgument, "replicationCount must lie between 1 and {}, not {}",
-         mostReplicas, replicas);
-
-  Network network{.name = name};
-  std::map<std::string, std::shared_ptr<const Artifact>> artifacts;
-  std::vector<std::pair<size_t, std::vector<std::unique_ptr<ExecutionSlot>>>> loaded;
-  std::optional<Error> refusal;
-  int64_t temporaryBytes = 0;
-  std::set<unsigned> nodes;
-  for (size_t index : leastUsedFirst(devices)) {
-    const std::string &backend = devices[index]->config().backendName;
-    std::shared_ptr<const Artifact> &artifact = artifacts[backend];
-    if (!artifact)
-      artifact = artifactFor(backend);
-    if (!artifact)
-      continue;
-    // The original lives until every node has its copy.
-    if (auto node = devices[index]->config().numaNode; node && nodes.insert(*node).second)
-      requireMemory(constantBytes(*artifact) * (std::ssize(nodes) + 1),
-                    "copying the weights to NUMA nodes");
+  // One request's bad input, such as an index out of range, must not fail the others.
+  auto blameInput = [](auto work) -> std::optional<Error> {
     try {
-      loaded.emplace_back(index, devices[index]->load(artifact, replicas));
+      work();
+      return std::nullopt;
     } catch (const Error &error) {
-      if (error.code() != ErrorCode::OutOfMemory)
+      if (error.code() != ErrorCode::InvalidArgument)
         throw;
-      refusal = refusal.value_or(error);
-      continue;
+      return error;
     }
-    temporaryBytes += artifact->temporaryBytes * replicas;
-    requireMemory(temporaryBytes, "a copy on each device");
-    network.inputs = artifact->inputs;
-    network.outputs = artifact->outputs;
-    if (!context.saturateHost)
-      break;
-  }
-  if (loaded.empty())
-    throw refusal.value_or(
-        Error(ErrorCode::Unsupported, "was compiled for none of the devices' backends"));
-
-  for (unsigned replica = 0; replica < replicas; ++replica)
-    for (auto &[device, slots] : loaded)
-      network.slots.push_back({device, std::move(slots[replica])});
-  return network;
+  };
+  size_t variant = std::ranges::find(batchSizes, jobs.size()) - batchSizes.begin();
+  if (blameInput([&] { runStacked(signature, place, variant, contexts[variant], jobs, stops); }))
+    for (Job *job : jobs)
+      job->error = blameInput([&] { runAlone(signature, place, *job->context, stops); });
 }
 
 } // namespace ingot

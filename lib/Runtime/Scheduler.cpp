@@ -1,115 +1,54 @@
 #include "Runtime/Scheduler.h"
 
+#include "Runtime/Statistics.h"
 #include "Support/Errors.h"
 
 #include <glog/logging.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace ingot {
-namespace {
 
-/// The scheduler that owns this thread, if it is an executor.
-thread_local const Scheduler *executorOf = nullptr;
-
-/// Slow callbacks must not leave devices idle, nor make threads without end.
-size_t executorLimit(const HostConfig &config) {
-  return config.executorThreads != 0
-             ? config.executorThreads
-             : std::max(config.maxActiveRequests + config.maxQueueSize, config.maxQueueSize);
-}
-
-} // namespace
-
-struct Scheduler::Request {
-  RunId id = 0;
-  std::shared_ptr<Entry> entry;
-  ExecutionContext *context = nullptr;
-  std::optional<size_t> slot;
-
-  /// For a blocking request, which lives on its caller's stack.
-  std::condition_variable *granted = nullptr;
-
-  /// For the others, which the scheduler owns once they are admitted.
-  std::unique_ptr<ExecutionContext> ownedContext;
-  ResultCallback callback;
-
-  void report(std::optional<Error> error) {
-    try {
-      std::exchange(callback, nullptr)(id, std::move(error), std::move(ownedContext));
-    } catch (...) {
-      LOG(ERROR) << "the callback of request " << id << " threw: " << currentError().what();
-    }
-  }
-};
-
-struct Scheduler::Entry {
-  Network network;
-  /// A heap, with the most preferred slot on top.
-  std::vector<size_t> freeSlots;
-  /// By priority, then by arrival.
-  using Queue = std::map<std::pair<int64_t, RunId>, Request *>;
-  Queue waiting;
-  size_t unfinished = 0;
-
-  void freeAllSlots() {
-    freeSlots.resize(network.slots.size());
-    std::iota(freeSlots.begin(), freeSlots.end(), 0);
-  }
-};
-
-Scheduler::Scheduler(const HostConfig &config)
-    : mostActive_(config.maxActiveRequests), mostWaiting_(config.maxQueueSize),
-      mostExecutors_(executorLimit(config)) {
-  if (mostActive_ == 0)
-    fail(ErrorCode::InvalidArgument, "maxActiveRequests must be at least 1");
-  executors_.emplace_back([this] { execute(); });
-}
+// After a fork, the parent answers the requests that there were.
+Scheduler::Scheduler(const HostConfig &config, const Devices &devices)
+    : devices_(devices), dispatcher_(mutex_, config, devices), forkHandler_(mutex_, [this] {
+        for (auto &[name, lane] : lanes_)
+          lane->reset();
+        dispatcher_.forgetRequests();
+      }) {}
 
 Scheduler::~Scheduler() {
+  CHECK(!dispatcher_.isInCallback()) << "a HostManager cannot be destroyed by one of its callbacks";
   shutDown();
-  ForkGuard guard;
-  entries_.clear();
+  clear();
 }
 
 void Scheduler::shutDown() {
-  CHECK(!isInCallback()) << "a HostManager cannot be destroyed by one of its callbacks";
   Lock lock(mutex_);
-  stopping_ = true;
-  retired_.wait(lock, [&] { return unfinished_ == 0; });
-  lock.unlock();
-  executorWanted_.notify_all();
-  for (std::thread &executor : std::exchange(executors_, {}))
-    executor.join();
+  isShutDown_ = true;
+  for (auto &[name, lane] : lanes_)
+    lane->isClosed = true;
+  dispatcher_.dispatch();
+  if (!dispatcher_.isInCallback())
+    dispatcher_.shutDown(lock);
 }
 
-bool Scheduler::isInCallback() const { return executorOf == this; }
-
-/// The parent answers them. Executors start again when the child has requests of its own.
-void Scheduler::forgetParentsRequests() {
-  for (auto &[name, entry] : entries_) {
-    entry->freeAllSlots();
-    entry->waiting.clear();
-    entry->unfinished = 0;
-  }
-  entriesWithWaiting_.clear();
-  waiting_ = active_ = unfinished_ = busyExecutors_ = 0;
-  abandon(started_);
-  abandon(executors_);
-  abandon(retired_);
-  abandon(executorWanted_);
+void Scheduler::add(const std::vector<std::string> &names, FunctionRef<std::vector<Network>()> load,
+                    bool replaces) {
+  drain(install(names, load, replaces));
 }
 
-void Scheduler::add(const std::vector<std::string> &names,
-                    FunctionRef<std::vector<Network>()> load) {
+/// Returns the lanes that it replaced.
+Scheduler::Lanes Scheduler::install(const std::vector<std::string> &names,
+                                    FunctionRef<std::vector<Network>()> load, bool replaces) {
   ForkGuard guard;
   Lock lock(mutex_);
   for (const std::string &name : names)
-    if (entries_.contains(name) || reservedNames_.contains(name) ||
-        std::ranges::count(names, name) > 1)
+    if ((lanes_.contains(name) && !replaces) || std::ranges::count(names, name) > 1)
       fail(ErrorCode::DuplicateNetwork, "there is already a network {}", quote(name));
+    else if (reservedNames_.contains(name))
+      fail(ErrorCode::DuplicateNetwork, "there is already a network {} being added", quote(name));
   reservedNames_.insert(names.begin(), names.end());
   lock.unlock();
 
@@ -126,57 +65,74 @@ void Scheduler::add(const std::vector<std::string> &names,
     reservedNames_.erase(name);
   if (failure)
     std::rethrow_exception(failure);
+  Lanes replaced;
   for (Network &network : networks) {
-    auto entry = std::make_shared<Entry>();
-    entry->network = std::move(network);
-    entry->freeAllSlots();
-    entries_.emplace(entry->network.name, entry);
+    auto lane = std::make_shared<Lane>();
+    lane->network = std::move(network);
+    lane->reset();
+    if (std::shared_ptr<Lane> old = std::exchange(lanes_[lane->network.name], lane)) {
+      lane->statistics = old->statistics;
+      replaced.push_back(std::move(old));
+    }
   }
+  close(replaced);
+  return replaced;
 }
 
 bool Scheduler::contains(const std::string &name) const {
   Lock lock(mutex_);
-  return entries_.contains(name);
+  return lanes_.contains(name);
 }
 
 Signature Scheduler::signature(const std::string &name) const {
   Lock lock(mutex_);
-  const Network &network = find(name)->network;
-  return {network.inputs, network.outputs};
+  return find(name)->network.signature;
 }
 
-std::shared_ptr<Scheduler::Entry> Scheduler::find(const std::string &name) const {
-  auto found = entries_.find(name);
-  if (found == entries_.end())
+const std::shared_ptr<Lane> &Scheduler::find(const std::string &name) const {
+  auto found = lanes_.find(name);
+  if (found == lanes_.end())
     fail(ErrorCode::UnknownNetwork, "there is no network {}", quote(name));
   return found->second;
 }
 
 void Scheduler::remove(const std::string &name) {
   Lock lock(mutex_);
-  std::shared_ptr<Entry> entry = find(name);
-  entries_.erase(name);
-  drain(lock, {entry});
+  Lanes removed = {find(name)};
+  lanes_.erase(name);
+  close(removed);
+  lock.unlock();
+  drain(std::move(removed));
 }
 
 void Scheduler::clear() {
   Lock lock(mutex_);
-  std::vector<std::shared_ptr<Entry>> removed;
-  for (auto &[name, entry] : std::exchange(entries_, {}))
-    removed.push_back(entry);
-  drain(lock, removed);
+  Lanes removed;
+  for (auto &[name, lane] : std::exchange(lanes_, {}))
+    removed.push_back(lane);
+  close(removed);
+  lock.unlock();
+  drain(std::move(removed));
 }
 
-/// Networks are freed with `lock` open: that takes time, and may run the application's deleters.
-void Scheduler::drain(Lock &lock, const std::vector<std::shared_ptr<Entry>> &entries) {
-  if (isInCallback()) // It would be waiting for itself. The last request frees the network.
-    return lock.unlock();
-  for (const auto &entry : entries)
-    retired_.wait(lock, [&] { return entry->unfinished == 0; });
-  lock.unlock();
+void Scheduler::close(const Lanes &lanes) {
+  for (const auto &lane : lanes)
+    lane->isClosed = true;
+  dispatcher_.dispatch();
+}
+
+/// A callback would be waiting for itself, so it leaves the network to its last request to free.
+void Scheduler::drain(Lanes lanes) {
+  bool waits = !dispatcher_.isInCallback();
+  if (waits) {
+    Lock lock(mutex_);
+    dispatcher_.drain(lanes, lock);
+  }
   ForkGuard guard;
-  for (const auto &entry : entries)
-    entry->network = {};
+  if (waits)
+    for (const auto &lane : lanes)
+      lane->network = {};
+  lanes.clear();
 }
 
 RunId Scheduler::submit(const std::string &name, std::unique_ptr<ExecutionContext> context,
@@ -185,161 +141,79 @@ RunId Scheduler::submit(const std::string &name, std::unique_ptr<ExecutionContex
     fail(ErrorCode::InvalidArgument, "a request needs a callback");
   auto request = std::make_unique<Request>();
   request->context = context.get();
+  request->priority = priority;
   request->ownedContext = std::move(context);
   request->callback = std::move(callback);
   try {
     Lock lock(mutex_);
-    admit(*request, name, priority);
+    admit(*request, name);
     return request.release()->id;
-  } catch (const Error &error) {
-    request->report(error);
-    return request->id;
+  } catch (...) {
+    request->error = currentError();
   }
+  report(*request);
+  return request->id;
 }
 
 void Scheduler::runBlocking(const std::string &name, ExecutionContext &context, int64_t priority) {
-  if (isInCallback())
+  if (dispatcher_.isInCallback())
     fail(ErrorCode::InvalidArgument,
          "runNetworkBlocking in a callback could wait for its own thread; use runNetwork");
-  std::condition_variable granted;
-  Request request{.context = &context, .granted = &granted};
+  std::condition_variable caller;
+  Request request;
+  request.context = &context;
+  request.priority = priority;
+  request.caller = &caller;
   Lock lock(mutex_);
-  admit(request, name, priority);
-  granted.wait(lock, [&] { return request.slot.has_value(); });
-  lock.unlock();
-
-  std::optional<Error> error = run(request);
-  retire(request, lock);
-  if (error)
-    throw Error(*error);
+  admit(request, name);
+  dispatcher_.await(request, lock);
+  if (request.error)
+    throw Error(*request.error);
 }
 
-void Scheduler::admit(Request &request, const std::string &name, int64_t priority) {
+void Scheduler::admit(Request &request, const std::string &name) {
   request.id = nextId_++;
-  if (stopping_)
+  if (isShutDown_)
     fail(ErrorCode::RequestRefused, "the HostManager is shutting down");
   if (!request.context)
     fail(ErrorCode::InvalidArgument, "a request needs a context");
-  std::shared_ptr<Entry> entry = find(name);
+  request.deadline = request.context->deadline;
+  request.lane = find(name);
   try {
-    entry->network.check(*request.context);
+    request.lane->network.check(*request.context);
+    dispatcher_.admit(request);
   } catch (const Error &error) {
+    addOutcome(*std::exchange(request.lane, nullptr)->statistics, error);
     fail(error.code(), "network {}: {}", quote(name), error.what());
   }
-  // Whatever could start has started, so this request passes nobody by starting now.
-  bool startsNow = active_ < mostActive_ && !entry->freeSlots.empty() && hasThread(request);
-  if (!startsNow && waiting_ >= mostWaiting_)
-    fail(ErrorCode::RequestRefused, "the queue is full: {} requests are waiting", waiting_);
-
-  entry->waiting.emplace(std::pair(priority, request.id), &request);
-  entriesWithWaiting_.insert(entry.get());
-  ++waiting_;
-  ++unfinished_;
-  ++entry->unfinished;
-  request.entry = std::move(entry);
-  dispatch();
 }
 
-bool Scheduler::hasThread(const Request &request) const {
-  return request.granted || busyExecutors_ < mostExecutors_;
-}
-
-Scheduler::Request *Scheduler::takeNextWaiting() {
-  std::optional<Entry::Queue::iterator> best;
-  for (Entry *entry : entriesWithWaiting_) {
-    if (entry->freeSlots.empty())
-      continue;
-    auto first = std::ranges::find_if(entry->waiting,
-                                      [&](const auto &item) { return hasThread(*item.second); });
-    if (first != entry->waiting.end() && (!best || first->first < (*best)->first))
-      best = first;
-  }
-  if (!best)
-    return nullptr;
-  Request *request = (*best)->second;
-  request->entry->waiting.erase(*best);
-  if (request->entry->waiting.empty())
-    entriesWithWaiting_.erase(request->entry.get());
-  --waiting_;
-  return request;
-}
-
-void Scheduler::dispatch() {
-  while (Request *request = active_ < mostActive_ ? takeNextWaiting() : nullptr) {
-    std::vector<size_t> &freeSlots = request->entry->freeSlots;
-    std::ranges::pop_heap(freeSlots, std::greater());
-    request->slot = freeSlots.back();
-    freeSlots.pop_back();
-    ++active_;
-    if (request->granted) {
-      request->granted->notify_one();
-    } else {
-      started_.emplace_back(request);
-      wakeExecutor();
-    }
-  }
-}
-
-void Scheduler::wakeExecutor() {
-  executorWanted_.notify_one();
-  if (++busyExecutors_ <= executors_.size())
-    return;
-  try {
-    executors_.emplace_back([this] { execute(); });
-  } catch (const std::system_error &error) {
-    LOG(WARNING) << "a request waits because no thread can be started: " << error.what();
-  }
-}
-
-void Scheduler::execute() {
-  executorOf = this;
+bool Scheduler::cancel(RunId id) {
   Lock lock(mutex_);
-  while (true) {
-    executorWanted_.wait(lock,
-                         [&] { return !started_.empty() || (stopping_ && unfinished_ == 0); });
-    if (started_.empty())
-      return;
-    std::unique_ptr<Request> request = std::move(started_.front());
-    started_.pop_front();
-    lock.unlock();
-
-    request->report(run(*request));
-    retire(*request, lock);
-    --busyExecutors_;
-    dispatch();
-  }
+  bool isStopped = dispatcher_.stop(id, {ErrorCode::Cancelled, "the request was cancelled"});
+  dispatcher_.dispatch();
+  return isStopped;
 }
 
-/// Runs a request that has a slot, and passes the slot on. The caller does not hold the lock.
-std::optional<Error> Scheduler::run(Request &request) {
-  std::optional<Error> error;
-  try {
-    ForkGuard guard;
-    request.entry->network.run(*request.slot, *request.context);
-  } catch (...) {
-    error = currentError();
-  }
+void Scheduler::setDeviceFailed(size_t device, bool hasFailed) {
+  if (device >= devices_.size())
+    fail(ErrorCode::InvalidArgument, "there is no device {}: the HostManager has {}", device,
+         devices_.size());
   Lock lock(mutex_);
-  request.entry->freeSlots.push_back(*request.slot);
-  std::ranges::push_heap(request.entry->freeSlots, std::greater());
-  --active_;
-  dispatch();
-  return error;
+  dispatcher_.setDeviceFailed(device, hasFailed);
+  dispatcher_.dispatch();
 }
 
-/// Takes `lock` open, and leaves it closed.
-void Scheduler::retire(Request &request, Lock &lock) {
-  lock.lock();
-  bool wasLast = --request.entry->unfinished == 0;
-  lock.unlock();
-  {
-    ForkGuard guard;
-    request.entry.reset();
-  }
-  lock.lock();
-  --unfinished_;
-  if (wasLast || unfinished_ == 0)
-    retired_.notify_all();
+Statistics Scheduler::statistics() const {
+  Statistics statistics;
+  for (const auto &device : devices_)
+    statistics.devices.push_back({static_cast<uint64_t>(device->usedBytes()),
+                                  static_cast<uint64_t>(device->capacityBytes()),
+                                  device->hasFailed});
+  Lock lock(mutex_);
+  for (const auto &[name, lane] : lanes_)
+    statistics.networks.emplace(name, *lane->statistics);
+  return statistics;
 }
 
 } // namespace ingot

@@ -1,30 +1,25 @@
 #pragma once
 
-#include "Runtime/Network.h"
+#include "Runtime/Dispatcher.h"
 #include "Support/Fork.h"
-
-#include <condition_variable>
-#include <deque>
-#include <mutex>
-#include <set>
-#include <thread>
+#include "Support/FunctionRef.h"
 
 namespace ingot {
 
-/// The HostManager's networks and its queue. A request waits, by priority, until its network has a
-/// free slot and the limit on active requests allows one more. HostManager.h has the contracts.
+/// The HostManager's networks by name, and the way in for their requests. HostManager.h has the
+/// contracts.
 class Scheduler {
 public:
-  explicit Scheduler(const HostConfig &config);
+  Scheduler(const HostConfig &config, const Devices &devices);
   Scheduler(const Scheduler &) = delete;
   Scheduler &operator=(const Scheduler &) = delete;
   ~Scheduler();
 
-  /// Refuses new requests, and finishes the others.
   void shutDown();
 
   /// Holds `names` while `load` runs, with no lock, and then adds the networks that it returns.
-  void add(const std::vector<std::string> &names, FunctionRef<std::vector<Network>()> load);
+  void add(const std::vector<std::string> &names, FunctionRef<std::vector<Network>()> load,
+           bool replaces = false);
   bool contains(const std::string &name) const;
   Signature signature(const std::string &name) const;
   void remove(const std::string &name);
@@ -33,49 +28,31 @@ public:
   RunId submit(const std::string &name, std::unique_ptr<ExecutionContext> context,
                ResultCallback callback, int64_t priority);
   void runBlocking(const std::string &name, ExecutionContext &context, int64_t priority);
+  bool cancel(RunId id);
+
+  void setDeviceFailed(size_t device, bool hasFailed);
+  Statistics statistics() const;
 
 private:
-  struct Request;
-  struct Entry;
   using Lock = std::unique_lock<std::mutex>;
+  using Lanes = std::vector<std::shared_ptr<Lane>>;
 
-  std::shared_ptr<Entry> find(const std::string &name) const;
-  void admit(Request &request, const std::string &name, int64_t priority);
-  void dispatch();
-  bool hasThread(const Request &request) const;
-  Request *takeNextWaiting();
-  void wakeExecutor();
-  void execute();
-  std::optional<Error> run(Request &request);
-  void retire(Request &request, Lock &lock);
-  void drain(Lock &lock, const std::vector<std::shared_ptr<Entry>> &entries);
-  bool isInCallback() const;
-  void forgetParentsRequests();
+  const std::shared_ptr<Lane> &find(const std::string &name) const;
+  void admit(Request &request, const std::string &name);
+  Lanes install(const std::vector<std::string> &names, FunctionRef<std::vector<Network>()> load,
+                bool replaces);
+  void close(const Lanes &lanes);
+  void drain(Lanes lanes);
 
-  const size_t mostActive_;
-  const size_t mostWaiting_;
-  const size_t mostExecutors_;
-
+  const Devices &devices_;
   mutable std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<Entry>> entries_;
+  std::map<std::string, std::shared_ptr<Lane>> lanes_;
   std::set<std::string> reservedNames_;
-  std::set<Entry *> entriesWithWaiting_;
   RunId nextId_ = 0;
-  size_t waiting_ = 0;
-  size_t active_ = 0;
-  /// Accepted, and not yet through their callback.
-  size_t unfinished_ = 0;
-  bool stopping_ = false;
-  std::condition_variable retired_;
+  bool isShutDown_ = false;
+  Dispatcher dispatcher_;
 
-  /// Requests that have a slot and need an executor thread.
-  std::deque<std::unique_ptr<Request>> started_;
-  std::condition_variable executorWanted_;
-  /// Those that are spoken for: from the grant of a slot to the end of the callback.
-  size_t busyExecutors_ = 0;
-  std::vector<std::thread> executors_;
-
-  ForkHandler forkHandler_{mutex_, [this] { forgetParentsRequests(); }};
+  ForkHandler forkHandler_;
 };
 
 } // namespace ingot

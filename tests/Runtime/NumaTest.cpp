@@ -1,5 +1,5 @@
 // Devices on machines that hwloc makes up.
-#include "Runtime/Network.h"
+#include "Runtime/Placement.h"
 #include "Support/Machine.h"
 #include "Support/ThreadPool.h"
 #include "Testing/Expectations.h"
@@ -76,12 +76,13 @@ struct SpiedNetwork {
         .temporaryBytes = 64,
         .steps = {{.arguments = {{Constant, 0}, {Temporary, 0}, {Output, 0}}, .kernel = spy}}});
     network = placeNetwork("net", devices, {.saturateHost = true},
-                           [&](const auto &) { return artifact; });
+                           [&](const auto &, size_t) { return artifact; });
     EXPECT_EQ(artifact.use_count(), 1) << "the original weights are kept";
     artifact.reset();
-    for (size_t slot = 0; slot < network.slots.size(); ++slot) {
+    for (size_t slot = 0; slot < network.stages[0].slots.size(); ++slot) {
       ExecutionContext context;
-      network.run(slot, context);
+      Job job{&context};
+      network.run(0, slot, slot, std::array{&job}, false);
       EXPECT_THAT(context.outputs.at("y").toValues(), ElementsAre(42));
       onDevice[context.device] = spy->last;
     }

@@ -1,6 +1,7 @@
 // The scheduler on a kernel that the test holds and releases, so that no test depends on timing.
 #include "Runtime/Scheduler.h"
 
+#include "Runtime/Placement.h"
 #include "Support/Errors.h"
 #include "Testing/Children.h"
 #include "Testing/Expectations.h"
@@ -67,7 +68,7 @@ protected:
              const std::vector<DeviceConfig> &configs = {DeviceConfig()}) {
     for (const DeviceConfig &device : configs)
       devices.push_back(makeDevice(device));
-    scheduler.emplace(config);
+    scheduler.emplace(config, devices);
   }
 
   void add(const std::string &name, const CompilationContext &context = {}) {
@@ -81,7 +82,7 @@ protected:
     scheduler->add({name}, [&] {
       std::vector<Network> networks;
       networks.push_back(
-          placeNetwork(name, devices, context, [&](const auto &) { return artifact; }));
+          placeNetwork(name, devices, context, [&](const auto &, size_t) { return artifact; }));
       return networks;
     });
   }
