@@ -4,11 +4,13 @@
 #include "Bundle/CheckProgram.h"
 #include "Bundle/Header.h"
 #include "Bundle/Linking.h"
+#include "IR/Graph.h"
 #include "Runtime/Manifest.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
 #include "Support/Memory.h"
 
+#include <glog/logging.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <filesystem>
@@ -38,6 +40,35 @@ void checkNames(const std::string &name, const std::string &entry) {
   if (isReservedInC(entry))
     fail(ErrorCode::InvalidArgument, "a C function cannot be called {}; set -main-entry-name",
          quote(entry));
+  LOG_IF(WARNING, isInCLibrary(entry))
+      << "the bundle's function " << quote(entry)
+      << " would replace the C library's in any program that links it; set -main-entry-name";
+}
+
+Function withFixedInputs(const Function &function, const std::map<std::string, Tensor> &values) {
+  Function fixed(function.name());
+  Graph &graph = fixed.graph();
+  PerValue<Value> copies(function.graph());
+  for (const auto &[name, input] : function.inputs())
+    copies[input] = values.contains(name) ? graph.apply(Constant(values.at(name)))
+                                          : graph.addInput(name, input.type());
+  for (const Node &node : function.graph().nodes()) {
+    if (node.as<Input>())
+      continue;
+    Values operands;
+    for (Value operand : node.operands)
+      operands.push_back(copies[operand]);
+    const Node &copy = graph.append(node.op, operands);
+    graph.setLayer(copy, node.layer);
+    for (Value result : node.allResults()) {
+      copies[result] = copy.result(result.result());
+      if (!result.name().empty())
+        graph.setName(copies[result], result.name());
+    }
+  }
+  for (const auto &[name, output] : function.outputs())
+    graph.addOutput(name, copies[output]);
+  return fixed;
 }
 
 void requireAddressable(const BundleSizes &sizes, const cpu::Platform &platform) {
@@ -51,10 +82,13 @@ void requireAddressable(const BundleSizes &sizes, const cpu::Platform &platform)
 
 Bundle compileBundle(Function function, const BundleOptions &options,
                      const CompilationContext &context) {
-  std::string name =
-      toIdentifier(options.networkName.empty() ? function.name() : options.networkName);
+  std::string stem =
+      toFileName(options.networkName.empty() ? function.name() : options.networkName);
+  std::string name = toIdentifier(stem);
   std::string entry = options.mainEntryName.empty() ? name : toIdentifier(options.mainEntryName);
   checkNames(name, entry);
+  if (!options.fixedInputs.empty())
+    function = withFixedInputs(function, options.fixedInputs);
   std::vector<cpu::Target> targets = chooseTargets(options, context.cpu);
   std::vector<Placeholder> placeholders = placeholdersOf(function);
   std::optional<Sample> sample;
@@ -65,16 +99,16 @@ Bundle compileBundle(Function function, const BundleOptions &options,
   for (const cpu::Target &target : std::span(targets).first(targets.size() - 1))
     variants.push_back(compileVariant(function, target, context));
   variants.push_back(compileVariant(std::move(function), targets.back(), context));
-  Layout layout(entry, std::move(placeholders), variants);
+  Layout layout(name, entry, std::move(placeholders), variants);
   requireAddressable(layout.sizes, targets[0].platform);
 
-  Bundle bundle{name, layout.sizes};
+  Bundle bundle{stem, layout.sizes};
   for (const cpu::Target &target : targets)
     bundle.instructionSets.push_back(target.name);
   auto file = [&](std::string_view suffix) -> std::string & {
-    return bundle.files[name + std::string(suffix)];
+    return bundle.files[stem + std::string(suffix)];
   };
-  file(".h") = headerText(name, options.api, layout);
+  file(".h") = headerText(stem, options.api, layout);
   LinkedObject object = linkObject(layout, variants, context.dump);
   file(".o") = std::move(object.content);
   bundle.stackBytes = object.stackBytes;
@@ -85,7 +119,7 @@ Bundle compileBundle(Function function, const BundleOptions &options,
   if (options.emitsWeightsText)
     file(weightsTextSuffix) = cBytes(layout.weights);
   if (sample)
-    bundle.files["main.c"] = checkProgramText(name, layout, *sample, options.emitsWeightsText);
+    bundle.files["main.c"] = checkProgramText(stem, layout, *sample, options.emitsWeightsText);
   file(weightsSuffix) = std::move(layout.weights);
   return bundle;
 }
@@ -97,10 +131,15 @@ void Bundle::write(const std::string &folder) const {
   for (const auto &[file, content] : files)
     byPath[place / file] = content;
   writeFilesAtomically(byPath);
-  // What an earlier build left would not fit the new files.
-  for (std::string_view suffix : {manifestSuffix, librarySuffix, weightsTextSuffix})
-    if (std::string file = name + std::string(suffix); !files.contains(file))
-      std::filesystem::remove(place / file);
+  // What an earlier build left would not fit the new files. A library without a manifest is the
+  // user's.
+  auto remove = [&](std::string_view suffix) {
+    std::string file = name + std::string(suffix);
+    return !files.contains(file) && std::filesystem::remove(place / file);
+  };
+  remove(weightsTextSuffix);
+  if (remove(manifestSuffix))
+    remove(librarySuffix);
 }
 
 } // namespace ingot

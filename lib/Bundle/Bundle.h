@@ -21,6 +21,8 @@ struct BundleOptions {
   BundleApi api = BundleApi::Static;
   bool emitsWeightsText = false;
   bool emitsShared = false;
+  /// Inputs whose values have decided a shape. They become constants, so that none can differ.
+  std::map<std::string, Tensor> fixedInputs;
   /// If set, there is a main.c that checks the bundle on these inputs.
   std::optional<std::map<std::string, Tensor>> checkInputs;
 

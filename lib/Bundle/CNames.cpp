@@ -1,6 +1,8 @@
 #include "Bundle/CNames.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
+#include <gnu/lib-names.h>
 #include <llvm/ADT/StringExtras.h>
 
 namespace ingot::bundle {
@@ -10,6 +12,14 @@ std::string toIdentifier(std::string_view name) {
   for (char c : name)
     identifier += llvm::isAlnum(c) ? c : '_';
   return identifier;
+}
+
+std::string toFileName(std::string name) {
+  constexpr std::string_view special = "/\\\"?*";
+  std::ranges::replace_if(
+      name, [&](unsigned char c) { return c < ' ' || special.find(c) != std::string_view::npos; },
+      '_');
+  return name;
 }
 
 std::vector<std::string> distinctIdentifiers(std::span<const std::string> names,
@@ -42,6 +52,11 @@ bool isReservedInC(std::string_view identifier) {
       "typeid typename typeof union unix unsigned using virtual void volatile wchar_t while xor "
       "xor_eq";
   return llvm::is_contained(llvm::split(words, ' '), llvm::StringRef(identifier));
+}
+
+bool isInCLibrary(const std::string &identifier) {
+  static void *libmAndLibc = dlopen(LIBM_SO, RTLD_LAZY);
+  return dlsym(libmAndLibc, identifier.c_str()) != nullptr;
 }
 
 std::string cString(std::string_view text) {

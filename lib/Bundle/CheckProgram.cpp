@@ -84,7 +84,9 @@ Sample interpretSample(const Function &function, const std::map<std::string, Ten
   module.addFunction(function);
   HostManager host({{"Interpreter"}});
   host.addNetwork(std::move(module), {precision});
-  ExecutionContext context{.inputs = inputs};
+  ExecutionContext context;
+  for (const NamedValue &input : function.inputs())
+    context.inputs[input.name] = inputs.at(input.name);
   host.runNetworkBlocking(function.name(), context);
   bool isQuantized = precision.profile || quantizes(function);
   return {inputs, context.outputs,
@@ -126,15 +128,20 @@ static uint8_t ingot_activations[{activations}] GLOW_MEM_ALIGN(64);
 {data}{comparison}
 int main({parameters}) {{
   int ingot_status, ingot_ok = 1;
+  if (strcmp(INGOT_HEADER_OF_{identifier}, "{build}") != 0) {{
+    puts("FAILED: main.c is from another build of the bundle");
+    return 1;
+  }}
 {load}{copies}  ingot_status = {entry}((uint8_t *)ingot_constants, ingot_mutables, ingot_activations);
   if (ingot_status != GLOW_SUCCESS) {{
-    printf("FAILED: error %d, which {name}.h explains\n", ingot_status);
+    printf("FAILED: error %d, which %s explains\n", ingot_status, "{name}.h");
     return 1;
   }}
 {checks}  puts(ingot_ok ? "PASSED" : "FAILED");
   return !ingot_ok;
 }}
 )",
+      fmt::arg("identifier", layout.name), fmt::arg("build", layout.stamp.build.hex()),
       fmt::arg("name", name), fmt::arg("entry", layout.manifest.entry),
       fmt::arg("const", embedsWeights ? "const " : ""),
       fmt::arg("initializer",

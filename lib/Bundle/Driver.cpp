@@ -160,10 +160,11 @@ std::string driverText(const Layout &layout, std::span<const Variant> variants) 
                      architectureText(variants[0].target));
 }
 
-std::map<std::string, std::string> exportsFor(const std::string &entry) {
+std::map<std::string, std::string> exportsFor(const Layout &layout) {
+  const std::string &entry = layout.manifest.entry;
   return {{"entry", entry},
           {"parallelEntry", entry + "_parallel"},
-          {"config", entry + "_config"},
+          {"config", layout.name + "_config"},
           {"loader", entry + std::string(loaderSuffix)}};
 }
 

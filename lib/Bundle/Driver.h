@@ -9,6 +9,6 @@ namespace ingot::bundle {
 std::string driverText(const Layout &layout, std::span<const Variant> variants);
 
 /// What each of the driver's exports is called in the bundle.
-std::map<std::string, std::string> exportsFor(const std::string &entry);
+std::map<std::string, std::string> exportsFor(const Layout &layout);
 
 } // namespace ingot::bundle

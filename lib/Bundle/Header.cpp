@@ -68,8 +68,8 @@ std::string describe(const Placeholder &placeholder) {
                      placeholder.quantization.empty() ? "" : ", ", placeholder.quantization);
 }
 
-std::string staticApi(const std::string &name, const Layout &layout) {
-  std::string prefix = llvm::StringRef(name).upper();
+std::string staticApi(const Layout &layout) {
+  std::string prefix = llvm::StringRef(layout.name).upper();
   const BundleSizes &sizes = layout.sizes;
   std::string text = fmt::format(R"(/* The areas' sizes, in bytes. */
 #define {0}_CONSTANT_MEM_SIZE {1}
@@ -92,12 +92,12 @@ std::string dynamicApi(const Layout &layout) {
   std::string text = fmt::format("{}\n/* Its symbols:\n", dynamicBlock);
   for (const Placeholder &placeholder : layout.placeholders)
     text += fmt::format("   {}  {}\n", placeholder.identifier, describe(placeholder));
-  return text + fmt::format("*/\nextern BundleConfig {}_config;\n", layout.manifest.entry);
+  return text + fmt::format("*/\nextern BundleConfig {}_config;\n", layout.name);
 }
 
 } // namespace
 
-std::string headerText(const std::string &name, BundleApi api, const Layout &layout) {
+std::string headerText(const std::string &stem, BundleApi api, const Layout &layout) {
   std::vector<std::string> instructionSets;
   for (const BundleManifest::Variant &variant : layout.manifest.variants)
     instructionSets.push_back(variant.name);
@@ -105,7 +105,7 @@ std::string headerText(const std::string &name, BundleApi api, const Layout &lay
       R"(/* Written by Ingot, in bundle format version {version}.
    For {triple}, with {sets}. */
 #ifndef INGOT_HEADER_OF_{name}
-#define INGOT_HEADER_OF_{name}
+#define INGOT_HEADER_OF_{name} "{build}"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -116,7 +116,7 @@ extern "C" {{
 
 {common}
 {api}
-/* Runs the network on this thread. constantWeight holds {name}.weights.bin, and is only read. */
+/* Runs the network on this thread. constantWeight holds {stem}.weights.bin, and is only read. */
 int {entry}(uint8_t *constantWeight, uint8_t *mutableWeight, uint8_t *activations);
 
 /* The same, on a pool's workers. scratch has room for each of them, and is aligned like the rest. */
@@ -129,11 +129,12 @@ int {entry}_parallel(uint8_t *constantWeight, uint8_t *mutableWeight, uint8_t *a
 
 #endif
 )",
-      fmt::arg("version", bundleVersion), fmt::arg("triple", cString(layout.manifest.triple)),
+      fmt::arg("version", bundleVersion), fmt::arg("build", layout.stamp.build.hex()),
+      fmt::arg("triple", cString(layout.manifest.triple)),
       fmt::arg("sets", fmt::format("{}", fmt::join(instructionSets, " or "))),
-      fmt::arg("name", name), fmt::arg("entry", layout.manifest.entry),
-      fmt::arg("common", commonBlock),
-      fmt::arg("api", api == BundleApi::Static ? staticApi(name, layout) : dynamicApi(layout)));
+      fmt::arg("name", layout.name), fmt::arg("stem", stem),
+      fmt::arg("entry", layout.manifest.entry), fmt::arg("common", commonBlock),
+      fmt::arg("api", api == BundleApi::Static ? staticApi(layout) : dynamicApi(layout)));
 }
 
 } // namespace ingot::bundle

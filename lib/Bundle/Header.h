@@ -4,6 +4,6 @@
 
 namespace ingot::bundle {
 
-std::string headerText(const std::string &name, BundleApi api, const Layout &layout);
+std::string headerText(const std::string &stem, BundleApi api, const Layout &layout);
 
 } // namespace ingot::bundle

@@ -61,9 +61,9 @@ std::vector<Placeholder> placeholdersOf(const Function &function) {
   return placeholders;
 }
 
-Layout::Layout(const std::string &entry, std::vector<Placeholder> ports,
+Layout::Layout(std::string name, const std::string &entry, std::vector<Placeholder> ports,
                std::span<Variant> variants)
-    : placeholders(std::move(ports)) {
+    : name(std::move(name)), placeholders(std::move(ports)) {
   std::vector<std::string> names;
   for (const Placeholder &placeholder : placeholders)
     names.push_back(placeholder.port.name);

@@ -22,8 +22,11 @@ std::vector<Placeholder> placeholdersOf(const Function &function);
 
 struct Layout {
   /// Gives the variants' constants their offsets.
-  Layout(const std::string &entry, std::vector<Placeholder> ports, std::span<Variant> variants);
+  Layout(std::string name, const std::string &entry, std::vector<Placeholder> ports,
+         std::span<Variant> variants);
 
+  /// The identifier that the macros and the configuration are named after.
+  std::string name;
   std::vector<Placeholder> placeholders;
   BundleSizes sizes;
   /// Of the serial entry's scratch memory, in the activations.

@@ -70,7 +70,7 @@ LinkedObject linkObject(const Layout &layout, std::span<const Variant> variants,
   for (llvm::GlobalValue &global : module->global_values())
     if (!global.isDeclaration())
       global.setName("ingot." + global.getName().str());
-  for (const auto &[inDriver, exported] : exportsFor(layout.manifest.entry))
+  for (const auto &[inDriver, exported] : exportsFor(layout))
     module->getNamedValue("ingot." + inDriver)->setName(exported);
   CHECK(!llvm::verifyModule(*module, &llvm::errs()));
 

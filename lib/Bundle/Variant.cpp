@@ -20,8 +20,10 @@ cpu::Platform platformFor(const BundleOptions &options) {
   cpu::Platform platform{.floatAbi = options.floatAbi, .abi = options.abi};
   if (!options.target.empty())
     platform.triple = llvm::Triple::normalize(options.target);
-  platform.isPositionIndependent = options.isPositionIndependent.value_or(
-      llvm::Triple(platform.triple).getOS() != llvm::Triple::UnknownOS || options.emitsShared);
+  bool isBareMetal = platform.architecture() == cpu::Architecture::Arm ||
+                     options.target.find("-none") != std::string::npos;
+  platform.isPositionIndependent =
+      options.isPositionIndependent.value_or(!isBareMetal || options.emitsShared);
   if (options.emitsShared && !platform.isPositionIndependent)
     fail(ErrorCode::InvalidArgument, "-emit-shared needs -relocation-model=pic");
   platform.check();

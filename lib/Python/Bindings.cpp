@@ -39,6 +39,7 @@ struct Instance {
   /// Unset if it needs the values of `decidingInputs`.
   std::optional<Function> function;
   std::set<std::string> decidingInputs;
+  NamedTensors decidingValues;
 
   Function take() {
     if (!function)
@@ -137,6 +138,9 @@ Instance instantiate(const Model &model, const ArrayTypes &types, const nb::dict
     try {
       instance.function =
           model.buildFor(model.name(), values, toTypes(types), instance.decidingInputs);
+      for (const auto &[input, tensor] : values)
+        if (instance.decidingInputs.contains(input))
+          instance.decidingValues[input] = tensor.clone();
     } catch (const Error &) {
       if (!values.empty() || instance.decidingInputs.empty())
         throw;
@@ -225,6 +229,7 @@ void writeBundle(Instance &instance, const Path &folder, BundleOptions bundle,
                  const ArrayTypes &types, const std::optional<nb::dict> &checkInputs,
                  const Options &options) {
   BorrowedArrays borrowed;
+  bundle.fixedInputs = instance.decidingValues;
   if (checkInputs)
     bundle.checkInputs = borrowed.forReading(*checkInputs, types);
   withoutGil(options.threads, [&] {

@@ -8,6 +8,7 @@
 #include "Support/ThreadPool.h"
 
 #include <fmt/format.h>
+#include <sys/utsname.h>
 
 #include <cstring>
 #include <filesystem>
@@ -76,8 +77,10 @@ void borrowConstants(BundleManifest::Variant &variant, std::string_view weights)
 BundleManifest::Variant loadKernels(std::string_view image, const ManifestFile &manifest) {
   if (digestOf(image).hex() != manifest.libraryDigest)
     fail(ErrorCode::InvalidFile, "is damaged, or from another build than the manifest");
-  auto library = withContext("compiled for " + manifest.bundle.triple,
-                             [&] { return std::make_shared<SharedLibrary>(image); });
+  if (utsname system{}; uname(&system) == 0 && !manifest.bundle.triple.starts_with(system.machine))
+    fail(ErrorCode::Unsupported, "is compiled for {}, and this machine is {}",
+         manifest.bundle.triple, system.machine);
+  auto library = std::make_shared<SharedLibrary>(image);
   const auto &table = *static_cast<const BundleLoaderTable *>(
       library->symbol(manifest.bundle.entry + std::string(loaderSuffix)));
   if (*table.stamp != manifest.stamp)

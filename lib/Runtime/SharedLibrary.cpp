@@ -6,27 +6,38 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <system_error>
 
 namespace ingot {
+namespace {
 
-SharedLibrary::SharedLibrary(std::string_view image)
-    : descriptor_(memfd_create("ingot-bundle", MFD_CLOEXEC)) {
+/// The dynamic linker knows a library by its path, and a daemon may close and reuse descriptors. So
+/// the path spells a serial number, in steps that lead nowhere.
+std::string uniquePathOf(int descriptor) {
+  static std::atomic<uint64_t> serial;
+  std::string steps;
+  for (uint64_t bits = ++serial; bits != 0; bits /= 2)
+    steps += bits % 2 != 0 ? "./" : "/";
+  return fmt::format("/proc/self/fd/{}{}", steps, descriptor);
+}
+
+} // namespace
+
+SharedLibrary::SharedLibrary(std::string_view image) {
+  int descriptor = memfd_create("ingot-bundle", MFD_CLOEXEC);
   bool isCopied =
-      descriptor_ >= 0 && write(descriptor_, image.data(), image.size()) == std::ssize(image);
+      descriptor >= 0 && write(descriptor, image.data(), image.size()) == std::ssize(image);
+  int cause = errno;
   if (isCopied)
-    handle_ = dlopen(fmt::format("/proc/self/fd/{}", descriptor_).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle_)
-    return;
-  std::string cause = isCopied ? dlerror() : std::generic_category().message(errno);
-  close(descriptor_);
-  fail(ErrorCode::Io, "cannot load: {}", cause);
+    handle_ = dlopen(uniquePathOf(descriptor).c_str(), RTLD_NOW | RTLD_LOCAL);
+  close(descriptor);
+  if (!handle_)
+    fail(ErrorCode::Io, "cannot load: {}",
+         isCopied ? dlerror() : std::generic_category().message(cause));
 }
 
-SharedLibrary::~SharedLibrary() {
-  dlclose(handle_);
-  close(descriptor_);
-}
+SharedLibrary::~SharedLibrary() { dlclose(handle_); }
 
 const void *SharedLibrary::symbol(const std::string &name) const {
   const void *address = dlsym(handle_, name.c_str());

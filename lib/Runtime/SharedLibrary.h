@@ -16,8 +16,6 @@ public:
   const void *symbol(const std::string &name) const;
 
 private:
-  /// The dynamic linker knows a library by its path, so the descriptor's number stays taken.
-  int descriptor_;
   void *handle_ = nullptr;
 };
 

@@ -9,8 +9,10 @@
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <deque>
 #include <filesystem>
+#include <mutex>
 #include <optional>
 #include <system_error>
 
@@ -69,6 +71,34 @@ std::filesystem::path resolve(const std::string &path) {
     failWithErrno("write", path, error.value());
   return resolved;
 }
+
+/// Holds back the signals that ask a process to end, whichever thread they reach, while it lives.
+class PostponedSignals {
+public:
+  PostponedSignals() : lock_(mutex) {
+    struct sigaction note{};
+    note.sa_handler = [](int number) { received = number; };
+    note.sa_flags = SA_RESTART;
+    for (auto &[number, before] : actions_)
+      sigaction(number, &note, &before);
+  }
+  PostponedSignals(const PostponedSignals &) = delete;
+  PostponedSignals &operator=(const PostponedSignals &) = delete;
+  ~PostponedSignals() {
+    for (auto &[number, before] : actions_)
+      sigaction(number, &before, nullptr);
+    if (int number = received.exchange(0))
+      kill(getpid(), number);
+  }
+
+private:
+  static inline std::mutex mutex;
+  static inline std::atomic<int> received = 0;
+
+  std::lock_guard<std::mutex> lock_;
+  std::array<std::pair<int, struct sigaction>, 3> actions_ = {
+      {{SIGHUP, {}}, {SIGINT, {}}, {SIGTERM, {}}}};
+};
 
 /// A file that will replace another. Where the file system allows, it has no name while it is
 /// written, so that a process which is killed leaves nothing behind.
@@ -149,6 +179,9 @@ void writeFilesAtomically(const std::map<std::string, std::string_view> &files) 
   std::deque<Draft> drafts;
   for (const auto &[path, content] : files)
     drafts.emplace_back(path).write(content);
+  std::optional<PostponedSignals> postponed;
+  if (drafts.size() > 1)
+    postponed.emplace();
   for (Draft &draft : drafts)
     draft.takeName();
   for (Draft &draft : drafts)

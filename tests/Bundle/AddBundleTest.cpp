@@ -14,7 +14,8 @@ protected:
   }
 
   std::vector<double> answerOf(const std::string &network) {
-    ExecutionContext context{.inputs = {{"x", Tensor::fromValues({ElemKind::F32, {1, 2}}, {1, 10})}}};
+    ExecutionContext context{
+        .inputs = {{"x", Tensor::fromValues({ElemKind::F32, {1, 2}}, {1, 10})}}};
     host.runNetworkBlocking(network, context);
     return context.outputs.at("y").toValues();
   }
@@ -48,6 +49,16 @@ TEST_F(AddBundle, FilesMayChangeOnceTheyAreLoaded) {
   EXPECT_THAT(answerOf("old"), ElementsAre(141, 152, 37));
 }
 
+TEST_F(AddBundle, AFixedInputIsNoInput) {
+  Tensor x = Tensor::fromValues({ElemKind::F32, {1, 2}}, {1, 10});
+  compileBundle(dense(), {.emitsShared = true, .fixedInputs = {{"x", x}}}, {}).write(folder.path());
+  host.addBundle("net", folder.path());
+  EXPECT_ERROR(answerOf("net"), "there is no input \"x\"");
+  ExecutionContext context;
+  host.runNetworkBlocking("net", context);
+  EXPECT_THAT(context.outputs.at("y").toValues(), ElementsAre(41, 52, 0));
+}
+
 TEST_F(AddBundle, TheNameChoosesAmongSeveral) {
   EXPECT_ERROR(host.addBundle("a", folder / "absent"), "absent: cannot open");
   EXPECT_ERROR(host.addBundle("a", folder.path()), "-emit-shared");
@@ -77,12 +88,14 @@ TEST_F(AddBundle, EachDamagedFileIsNamed) {
   };
   auto halve = [](std::string &bytes) { bytes.resize(bytes.size() / 2); };
   std::string manifest = "net.manifest.json";
-  expectRefusal(manifest, replacing("\"version\":1", "\"version\":99"), "has bundle format version 99");
+  expectRefusal(manifest, replacing("\"version\":1", "\"version\":99"),
+                "has bundle format version 99");
   expectRefusal(manifest, replacing("\"tasks\":", "\"tasks\":9"), "was changed");
   expectRefusal(manifest, halve, "is not a bundle's manifest");
   expectRefusal(manifest, [](std::string &text) { text.assign(100000, '['); }, "is nested");
   std::string weights = "net.weights.bin";
-  expectRefusal(weights, [&](std::string &bytes) { bytes = otherWeights; }, "is from another build");
+  expectRefusal(
+      weights, [&](std::string &bytes) { bytes = otherWeights; }, "is from another build");
   expectRefusal(weights, [](std::string &bytes) { bytes[8] = 7; }, "has bundle format version 7");
   expectRefusal(weights, [](std::string &bytes) { bytes[65] ^= 1; }, "is damaged");
   expectRefusal(weights, [](std::string &bytes) { bytes.clear(); }, "is not a bundle's weights");

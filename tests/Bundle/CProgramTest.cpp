@@ -33,7 +33,8 @@ protected:
 
 TEST_F(CProgram, GlowsStaticApiLinksStatically) {
   save("net.ingot", dense());
-  compile("-model=net.ingot -emit-bundle=. -backend=CPU -bundle-api=static -relocation-model=static");
+  compile(
+      "-model=net.ingot -emit-bundle=. -backend=CPU -bundle-api=static -relocation-model=static");
   EXPECT_EQ(shell("nm -u net.o").out, "");
   buildProgram(R"(#include "net.h"
 GLOW_MEM_ALIGN(NET_MEM_ALIGN)
@@ -58,7 +59,7 @@ TEST_F(CProgram, GlowsDynamicApiWorksInCAndCpp) {
   save("m.ingot", dense());
   compile("-m m.ingot -emit-bundle=. -bundle-api=dynamic -network-name=net -main-entry-name=infer");
   buildProgram("#include \"net.h\"\nint posix_memalign(void **, size_t, size_t);",
-               R"(const BundleConfig *config = &infer_config;
+               R"(const BundleConfig *config = &net_config;
 const SymbolTableEntry *x = &config->symbolTable[0], *y = &config->symbolTable[1];
 void *constants, *mutables, *activations;
 float *floats;
@@ -135,7 +136,7 @@ printf("%g", floats[NET_y / 4]);)",
 TEST_F(CProgram, AnyNamesGiveDistinctMacrosAndStayText) {
   Function function("net");
   Builder b(function);
-  std::vector<std::string> names = {"a.b", "a_b", "a/b", "7",  "MEM_ALIGN", "*/ ?\?/\n\"\\ %s \xff"};
+  std::vector<std::string> names = {"a.b", "a_b", "a/b", "7", "MEM_ALIGN", "*/ ?\?/\n\"\\ %s \xff"};
   Value sum = b.scalar(F32, 0);
   for (double weight = 1; const std::string &name : names)
     sum = sum + b.input(name, {F32, {1}}) * b.scalar(F32, std::exchange(weight, 10 * weight));
@@ -144,7 +145,8 @@ TEST_F(CProgram, AnyNamesGiveDistinctMacrosAndStayText) {
   write(function, {.checkInputs = randomInputs(random, function)});
   EXPECT_EQ(shell("cc -std=c99 -Wall -Werror main.c net.o && ./a.out").out,
             "out:0: matches\nPASSED\n");
-  buildProgram(areas, R"(int offsets[] = {NET_a_b__1, NET_a_b, NET_a_b__2, NET_A7, NET_MEM_ALIGN__1};
+  buildProgram(areas,
+               R"(int offsets[] = {NET_a_b__1, NET_a_b, NET_a_b__2, NET_A7, NET_MEM_ALIGN__1};
 for (int index = 0; index < 5; ++index)
   *(float *)(mutables + offsets[index]) = index + 1;
 load("net.weights.bin", constants, NET_CONSTANT_MEM_SIZE);
@@ -153,7 +155,8 @@ printf("%g", *(float *)(mutables + NET_out_0));)");
   EXPECT_EQ(shell("./a.out").out, "54321");
 
   write(function, {.api = BundleApi::Dynamic});
-  buildProgram("#include \"net.h\"", R"(for (uint64_t index = 0; index < net_config.numSymbols; ++index)
+  buildProgram("#include \"net.h\"",
+               R"(for (uint64_t index = 0; index < net_config.numSymbols; ++index)
   printf("<%s %d>", net_config.symbolTable[index].name, (int)net_config.symbolTable[index].offset);)");
   EXPECT_THAT(shell("./a.out").out,
               testing::AllOf(HasSubstr("<a_b__1 0>"), HasSubstr("<a.b 0>"), HasSubstr("<a_b 64>"),
@@ -219,12 +222,21 @@ TEST_F(CProgram, TheCheckProgramFindsDamage) {
   }
 }
 
+TEST_F(CProgram, TheCheckProgramKnowsItsOwnBuild) {
+  save("net.ingot", dense());
+  compile("-m net.ingot -emit-bundle=. -emit-main -target=$(uname -m)");
+  EXPECT_EQ(shell("cc main.c net.o && ./a.out").status, 0);
+  write(convolutional());
+  EXPECT_THAT(shell("cc main.c net.o && ./a.out").out, HasSubstr("from another build"));
+}
+
 TEST_F(CProgram, AnX86BundleChoosesItsInstructionsWhenItRuns) {
   if (shell("uname -m").out != "x86_64\n" || shell("command -v qemu-x86_64").status != 0)
     GTEST_SKIP() << "needs qemu-x86_64, on x86-64";
   save("net.ingot", convolutional());
   auto runOn = [&](const std::string &processor) {
-    return shell("cc main.c net.o && qemu-x86_64 -d in_asm -D log -cpu " + processor + " a.out").out;
+    return shell("cc main.c net.o && qemu-x86_64 -d in_asm -D log -cpu " + processor + " a.out")
+        .out;
   };
   // Of the driver's functions, only the kernels have a digest in their names.
   auto kernelsRun = [&] { return shell("grep -o 'ingot_[0-9a-f]\\{32\\}' log | sort -u").out; };

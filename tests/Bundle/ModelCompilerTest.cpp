@@ -32,7 +32,8 @@ TEST_F(ModelCompiler, PrintsTheSizeOfEachArea) {
   EXPECT_EQ(report["mutable_bytes"], 21632 + 192); // 2·30·30·3 and 2·24 floats, rounded up.
   std::string activations = report["activation_bytes"].dump();
   EXPECT_THAT(readFile(folder / "out/net.h"), HasSubstr("ACTIVATIONS_MEM_SIZE " + activations));
-  EXPECT_THAT(run("-m net.ingot -emit-bundle=out").out, HasSubstr("Activations area: " + activations));
+  EXPECT_THAT(run("-m net.ingot -emit-bundle=out").out,
+              HasSubstr("Activations area: " + activations));
 }
 
 TEST_F(ModelCompiler, TheHeaderGivesTypeShapeAndScale) {
@@ -42,8 +43,9 @@ TEST_F(ModelCompiler, TheHeaderGivesTypeShapeAndScale) {
                              b.scalar(ElemKind::U8, 3)));
   save("2-small.v1.ingot", function);
   compile("-m 2-small.v1.ingot -emit-bundle=.");
-  EXPECT_THAT(readFile(folder / "A2_small_v1.h"),
-              HasSubstr("A2_SMALL_V1_x 0 /* The input \"x\": u8[2,5], 10 bytes, scale 0.25, zero point 3"));
+  EXPECT_THAT(
+      readFile(folder / "2-small.v1.h"),
+      HasSubstr("A2_SMALL_V1_x 0 /* The input \"x\": u8[2,5], 10 bytes, scale 0.25, zero point 3"));
 }
 
 TEST_F(ModelCompiler, AFailedOrKilledCompileLeavesTheBundleAsItWas) {
@@ -51,15 +53,23 @@ TEST_F(ModelCompiler, AFailedOrKilledCompileLeavesTheBundleAsItWas) {
   auto before = filesIn("out");
   EXPECT_EQ(run("-m net.ingot -emit-bundle=out -outputs=absent").status, 1);
   // The limit lets the header through, and then stops the process in the middle of a file.
-  std::string limited = "ulimit -c 0; ulimit -f 8; '" TOOL_FOLDER "/model-compiler' -m net.ingot -emit-bundle=out";
+  std::string limited =
+      "ulimit -c 0; ulimit -f 8; '" TOOL_FOLDER "/model-compiler' -m net.ingot -emit-bundle=out";
   EXPECT_GT(shell(limited).status, 128);
   EXPECT_THAT(shell("trap '' XFSZ; " + limited).err, HasSubstr("net.o: cannot write"));
   EXPECT_TRUE(filesIn("out") == before);
 
   folder.write("out/notes.txt", "mine");
   compile("-m net.ingot -emit-bundle=out");
-  EXPECT_THAT(filesIn("out"), testing::ElementsAre(testing::Key("net.h"), testing::Key("net.o"),
-                                                   testing::Key("net.weights.bin"), testing::Key("notes.txt")));
+  EXPECT_THAT(filesIn("out"),
+              testing::ElementsAre(testing::Key("net.h"), testing::Key("net.o"),
+                                   testing::Key("net.weights.bin"), testing::Key("notes.txt")));
+}
+
+TEST_F(ModelCompiler, LeavesALibraryOfTheUsersAndWarnsOfTheCLibrarysNames) {
+  folder.write("exp.so", "mine");
+  EXPECT_THAT(run("-m net.ingot -emit-bundle=. -network-name=exp").err, HasSubstr("C library's"));
+  EXPECT_EQ(readFile(folder / "exp.so"), "mine");
 }
 
 TEST_F(ModelCompiler, BadFlagsGetOneLineAndNoFolder) {

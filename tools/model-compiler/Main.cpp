@@ -39,7 +39,7 @@ Flag<std::string> abi("mabi", "The calling convention, such as aapcs");
 enum class Relocation : uint8_t { Pic, Static };
 Flag<Relocation> relocation(
     "relocation-model", "How the object finds its own data",
-    cl::values(clEnumValN(Relocation::Pic, "pic", "Anywhere (default with an operating system)"),
+    cl::values(clEnumValN(Relocation::Pic, "pic", "Anywhere (default, but for bare metal)"),
                clEnumValN(Relocation::Static, "static", "At addresses that the linker fixes")));
 
 BundleOptions readBundleFlags() {
@@ -100,7 +100,11 @@ bool run() {
   std::optional<Model> model(std::in_place, options.model, options.weights, options.ports);
   options.checkProfileFits(*model);
   NamedTensors given = readInputs(*inputFiles, *model, !options.ports.outputs.empty());
-  Function function = model->buildFor(model->name(), given);
+  std::set<std::string> deciding;
+  Function function = model->buildFor(model->name(), given, {}, deciding);
+  for (const auto &[input, tensor] : given)
+    if (deciding.contains(input))
+      bundleOptions.fixedInputs[input] = tensor;
   model.reset(); // Compiling can now free each weight once it is packed.
   requireMemory(estimateTemporaryBytes(function), options.model);
   if (*emitMain)
