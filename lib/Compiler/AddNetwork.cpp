@@ -1,5 +1,5 @@
 // The one method of HostManager that needs the compiler.
-#include "Compiler/Compile.h"
+#include "Compiler/CompileBatch.h"
 #include "Runtime/HostState.h"
 #include "Runtime/Placement.h"
 
@@ -11,12 +11,13 @@ namespace {
 Network compileAndPlace(Function function, const Devices &devices,
                         const CompilationContext &context) {
   std::string name = function.name();
-  return placeNetwork(name, devices, context, [&](const std::string &backend, size_t) {
-    // With one backend there is one compilation, which may consume the function.
+  return placeNetwork(name, devices, context, [&](const std::string &backend, size_t batch) {
+    // With one backend the largest batch is the last compilation, which may consume the function.
     bool isOnlyBackend = std::ranges::all_of(
         devices, [&](const auto &device) { return device->config().backendName == backend; });
-    return shareConstants(compile(isOnlyBackend ? std::move(function) : Function(function),
-                                  *makeBackend(backend, context), context));
+    bool isLast = isOnlyBackend && batch == context.batching.maxBatchSize;
+    return shareConstants(
+        compileBatch(isLast ? std::move(function) : Function(function), batch, backend, context));
   });
 }
 

@@ -1,5 +1,5 @@
 ingot_library(Transforms
-  SOURCES Clipping.cpp
+  SOURCES Batch.cpp Clipping.cpp
           CommonSubexpressions.cpp ConvertToHalf.cpp Decompose.cpp FoldChannelScales.cpp
           FoldConstants.cpp FoldOutputScales.cpp
           InsertQuantization.cpp IntegerArithmetic.cpp Precision.cpp Profile.cpp

@@ -1,1 +1,2 @@
-ingot_test(Transforms SOURCES PrecisionTest.cpp ProfileTest.cpp SimplifyTest.cpp USES Testing)
+ingot_test(Transforms SOURCES BatchTest.cpp PrecisionTest.cpp ProfileTest.cpp SimplifyTest.cpp
+  USES Testing Models)
