@@ -1,3 +1,5 @@
+#include "Formats/Npy.h"
+#include "ResnetBench/Sweep.h"
 #include "ResnetBench/Verify.h"
 #include "tools/ToolTest.h"
 
@@ -135,6 +137,19 @@ TEST_F(ResnetBench, BadInputGetsOneLine) {
            {"-m resnet18 -batchSize=60000 -baseSize=4000", "-batchSize=60000"},
            {"-numDevices=0", "-numDevices"},
            {"-spin-us=-1", "-spin-us must lie between 0 and"},
+           {"-duration=0", "-duration must lie between"},
+           {"-duration=nan", "-duration is not a number"},
+           {"-qps=-1", "-qps must lie between"},
+           {"-qps=nan", "-qps is not a number"},
+           {"-duration=1 -numBatches=5", "-numBatches contradicts"},
+           {"-qps=5 -numRequesters=2", "-numRequesters contradicts"},
+           {"-qps=5 -sweep", "-qps contradicts"},
+           {"-sweep -numReps=2", "-numReps contradicts"},
+           {"-chart=c.svg", "-chart is for -sweep"},
+           {"-sweep -chart=absent/c.svg", "cannot write"},
+           {"-maxQueueSize=5", "is for -qps or -sweep"},
+           {"-maxBatchSize=0", "-maxBatchSize must lie between"},
+           {"-maxBatchWaitUs=5", "needs a -maxBatchSize"},
            {"-avgPoolFP", "both true"},
            {"-m resnet18 -avgPool=false", "contradicts -model"},
            {"-precision=int8 -fpEverywhere", "contradicts -precision"},
@@ -153,6 +168,82 @@ TEST_F(ResnetBench, BadInputGetsOneLine) {
            {small + "-input=cut.safetensors", "is not a JPEG"},
            {small + "-precision=fp32 -cpu-memory=1000", "which has 1.0 MB free"}})
     expectOneLineError(flags, text);
+}
+
+class Load : public ResnetBench {
+protected:
+  std::string tiny = "-m " + fixture("open_means.onnx") + "-baseSize=8 -precision=fp32 -verify ";
+};
+
+TEST_F(Load, ADurationTakesThePlaceOfACount) {
+  nlohmann::json json = runForJson(tiny + "-duration=0.2 -numRequesters=2");
+  EXPECT_GE(json["total_ms"], 200);
+  EXPECT_EQ(json["runs"], json["requests"]);
+  EXPECT_EQ(json["refused"], 0);
+}
+
+TEST_F(Load, ArrivalsAreSeededAndHaveTheRate) {
+  std::string flags = tiny + "-qps=5000 -duration=0.2 -numBins=2 -maxQueueSize=2000";
+  nlohmann::json json = runForJson(flags);
+  EXPECT_NEAR(json["requests"].get<double>(), 1000, 4 * std::sqrt(1000));
+  EXPECT_EQ(json["refused"], 0);
+  EXPECT_EQ(runForJson(flags)["requests"], json["requests"]);
+}
+
+TEST_F(Load, TheExcessIsRefusedAndCounted) {
+  std::string flags = "-m resnet18 -baseSize=33 -precision=fp32 -backend=Interpreter -qps=1e6 "
+                      "-numBatches=500 -maxQueueSize=1";
+  nlohmann::json json = runForJson(flags);
+  EXPECT_GT(json["refused"], 0);
+  EXPECT_EQ(json["requests"].get<int>() + json["refused"].get<int>(), 500);
+  EXPECT_THAT(run(flags).out, ContainsRegex("Refused: [0-9]+ of 500 requests"));
+}
+
+TEST_F(Load, RequestsRunInBatches) {
+  std::string flags = tiny + "-qps=1000 -numBatches=8 -maxBatchSize=4 -maxBatchWaitUs=500000";
+  EXPECT_THAT(run(flags).out,
+              testing::AllOf(HasSubstr("Avg requests/run: 4.00"), HasSubstr("passed")));
+}
+
+TEST_F(Load, ASweepSurroundsTheCapacity) {
+  nlohmann::json json = runForJson(tiny + "-sweep -duration=0.02 -chart=c.svg");
+  double capacity = json["requests_per_second"];
+  ASSERT_EQ(json["sweep"].size(), 8U);
+  EXPECT_DOUBLE_EQ(json["sweep"].front()["qps"], 0.2 * capacity);
+  EXPECT_DOUBLE_EQ(json["sweep"].back()["qps"], 2 * capacity);
+  EXPECT_THAT(readFile(folder / "c.svg"), HasSubstr("<polyline"));
+}
+
+TEST_F(Load, TheInputMayBeAnArray) {
+  writeNpy(folder / "x.npy", Tensor::fromValues({ElemKind::F32, {1, 3, 1, 1}}, {1, 2, 3}));
+  EXPECT_EQ(run("-m " + fixture("open_means.onnx") + "-baseSize=1 -input=x.npy").status, 0);
+  expectOneLineError(tiny + "-input=x.npy", "must hold f32[1,3,8,8], not f32[1,3,1,1]");
+}
+
+TEST(Sweep, TheTableAndTheChartShowThePoints) {
+  std::vector<Measurement> points = {
+      {.offeredRate = 40, .totalMs = 1000, .requests = 40, .latenciesMs = {1, 10}},
+      {.offeredRate = 90, .totalMs = 2000, .requests = 140, .refused = 7, .latenciesMs = {10, 10}}};
+  Json sweep = summarizeSweep(points);
+  EXPECT_THAT(sweepTable(sweep), ContainsRegex("90.00 +70.00 +7 +10.000 +10.000\n"));
+  // 80 requests a second span x from 60 to 610, and 1 to 100 ms span y from 350 to 35.
+  EXPECT_THAT(sweepChart(sweep), HasSubstr("points=\"335.0,350.0 541.2,192.5 "));
+}
+
+TEST(Tally, KeepsAUniformSampleOfBoundedSize) {
+  BenchOptions options{.shared = {.model = "resnet18"}, .logEvery = 1 << 30};
+  Workload workload(options);
+  HostManager host;
+  KernelTimes times;
+  Tally tally(workload, host, times);
+  ExecutionContext context;
+  constexpr int64_t count = 4 * Tally::mostLatencies;
+  for (int64_t number = 0; number < count; ++number)
+    tally.addAnswer(number, 0, std::chrono::milliseconds(number), context);
+  Measurement result = tally.finish();
+  EXPECT_EQ(result.requests, count);
+  EXPECT_EQ(std::ssize(result.latenciesMs), Tally::mostLatencies);
+  EXPECT_NEAR(percentile(result.latenciesMs, 50) / count, 0.5, 0.01);
 }
 
 TEST_F(ResnetBench, HelpShowsOnlyItsOwnFlags) {

@@ -1,22 +1,28 @@
 #include "ResnetBench/Benchmark.h"
 
-#include <glog/logging.h>
+#include "ResnetBench/Load.h"
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 
 namespace ingot {
 namespace {
 
-/// Shares the items below `count` among `threads` threads, until they are done or one throws.
-void shareOut(int64_t count, int threads, FunctionRef<void(int64_t item, int thread)> work) {
+/// Of the capacity.
+constexpr std::array sweptShares = {0.2, 0.4, 0.6, 0.8, 0.9, 1.0, 1.2, 2.0};
+
+/// Shares the items from 0 up among `threads` threads, until one is not wanted or one throws.
+void shareOut(int threads, FunctionRef<bool(int64_t item)> isWanted,
+              FunctionRef<void(int64_t item, int thread)> work) {
   std::atomic<int64_t> next = 0;
+  std::atomic<bool> hasFailed = false;
   auto takeItems = [&](int thread) {
     try {
-      for (int64_t item = next++; item < count; item = next++)
+      for (int64_t item = next++; !hasFailed && isWanted(item); item = next++)
         work(item, thread);
     } catch (...) {
-      next = count;
+      hasFailed = true;
       throw;
     }
   };
@@ -28,84 +34,67 @@ void shareOut(int64_t count, int threads, FunctionRef<void(int64_t item, int thr
     other.get();
 }
 
-/// One thread's requests. It reuses its output tensors, as a server would.
-class Requester {
-public:
-  Requester(const Workload &workload, HostManager &host)
-      : workload_(workload), host_(host), contexts_(workload.bins.size()) {}
-
-  /// Request `number` goes to the next bin in turn. Returns its latency in milliseconds.
-  double send(int64_t number) {
-    bin_ = number % contexts_.size();
-    const Bin &bin = workload_.bins[bin_];
-    input_ = number / contexts_.size() % bin.inputs.size();
-    ExecutionContext &context = contexts_[bin_];
-    context.inputs[workload_.inputName] = bin.inputs[input_];
-    context.recordKernelTimes = workload_.options.shared.recordsKernelTimes();
+/// Each requester reuses its output tensors, as a server would.
+Measurement sendBlocking(const Workload &workload, HostManager &host, KernelTimes &kernelTimes) {
+  const BenchOptions &options = workload.options;
+  std::vector contexts(options.numRequesters, std::vector<ExecutionContext>(options.numBins));
+  Tally tally(workload, host, kernelTimes);
+  auto isWanted = [&](int64_t number) {
+    return options.sends(number, Clock::now() - tally.start());
+  };
+  shareOut(options.numRequesters, isWanted, [&](int64_t number, int requester) {
+    size_t bin = workload.sourceOf(number).first;
+    ExecutionContext &context = contexts[requester][bin];
+    workload.fill(context, number);
     auto start = Clock::now();
-    host_.runNetworkBlocking(bin.network, context);
-    return toMilliseconds(Clock::now() - start);
+    host.runNetworkBlocking(workload.bins[bin].network, context);
+    tally.addAnswer(number, requester, Clock::now() - start, context);
+  });
+  return tally.finish();
+}
+
+void warmUp(const Workload &workload, HostManager &host) {
+  for (int number = 0; number < 2 * workload.options.numBins; ++number) {
+    ExecutionContext context;
+    workload.fill(context, number);
+    host.runNetworkBlocking(workload.bins[workload.sourceOf(number).first].network, context);
   }
-
-  /// Keeps what the last request gave.
-  void record(KernelTimes &kernelTimes, int lane) {
-    ExecutionContext &context = contexts_[bin_];
-    kernelTimes.add(workload_.bins[bin_].network, context, lane);
-    Answer &answer = answers[{bin_, context.device}];
-    answer.bin = bin_;
-    answer.input = input_;
-    answer.outputs.swap(context.outputs);
-  }
-
-  /// By bin and device.
-  std::map<std::pair<size_t, size_t>, Answer> answers;
-
-private:
-  const Workload &workload_;
-  HostManager &host_;
-  std::vector<ExecutionContext> contexts_;
-  size_t bin_ = 0;
-  size_t input_ = 0;
-};
+}
 
 } // namespace
 
 Repetition runRepetition(const Workload &workload, KernelTimes &kernelTimes) {
   const BenchOptions &options = workload.options;
+  int queueSize = options.isOpenLoop() ? options.maxQueueSize : options.numRequesters;
   HostManager host(options.shared.devices,
                    {.maxActiveRequests = static_cast<size_t>(options.maxActiveRequests),
-                    .maxQueueSize = static_cast<size_t>(options.numRequesters)});
+                    .maxQueueSize = static_cast<size_t>(queueSize)});
   auto start = Clock::now();
   CompilationContext context = workload.calibratedContext();
-  shareOut(options.numBins, options.numCompileThreads, [&](int64_t bin, int) {
+  auto isBin = [&](int64_t bin) { return bin < options.numBins; };
+  shareOut(options.numCompileThreads, isBin, [&](int64_t bin, int) {
     CompilationContext forBin = context;
     if (bin > 0) // It names one file.
       forBin.dump.dotFile.clear();
     host.addNetwork(workload.moduleFor(workload.bins[bin]), forBin);
   });
-  Repetition result{.compileMs = toMilliseconds(Clock::now() - start),
-                    .latenciesMs = std::vector<double>(options.numBatches),
-                    .precision = context.precisionConfig};
+  double compileMs = toMilliseconds(Clock::now() - start);
 
-  std::vector<Requester> requesters(options.numRequesters, Requester(workload, host));
-  for (int request = 0; request < 2 * options.numBins; ++request)
-    requesters[0].send(request);
+  warmUp(workload, host);
+  Repetition result{options.sweeps ? saturate(workload, host, kernelTimes)
+                    : options.qps  ? sendAtRate(workload, host, kernelTimes, *options.qps)
+                                   : sendBlocking(workload, host, kernelTimes),
+                    compileMs, context.precisionConfig};
+  if (!options.sweeps)
+    return result;
 
-  std::atomic<int> finished = 0;
-  start = Clock::now();
-  shareOut(options.numBatches, options.numRequesters, [&](int64_t request, int thread) {
-    result.latenciesMs[request] = requesters[thread].send(request);
-    requesters[thread].record(kernelTimes, thread);
-    if (int count = ++finished; count % options.logEvery == 0)
-      LOG(INFO) << "Finished " << count << " of " << options.numBatches << " requests";
-  });
-  result.totalMs = toMilliseconds(Clock::now() - start);
-
-  for (int request = 0; request < options.numBatches; ++request)
-    result.operations += static_cast<double>(workload.bins[request % options.numBins].operations);
-  for (const Requester &requester : requesters)
-    for (const auto &[source, answer] : requester.answers)
-      result.answers.push_back(answer);
+  double capacity = 1e3 * static_cast<double>(result.requests) / result.totalMs;
+  for (double share : sweptShares) {
+    Measurement point = sendAtRate(workload, host, kernelTimes, share * capacity);
+    std::ranges::move(point.answers, std::back_inserter(result.answers));
+    point.answers.clear();
+    result.sweep.push_back(std::move(point));
+  }
   return result;
 }
 

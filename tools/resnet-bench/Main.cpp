@@ -1,10 +1,13 @@
 #include "Common/Flags.h"
 #include "ResnetBench/Report.h"
+#include "ResnetBench/Sweep.h"
 #include "ResnetBench/Verify.h"
 #include "Support/Files.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
+
+#include <cmath>
 
 namespace ingot {
 namespace {
@@ -50,9 +53,54 @@ Flag<Precision>
                          clEnumValN(Precision::Fp16, "fp16", "All in fp16"),
                          clEnumValN(Precision::Bf16, "bf16", "All in bfloat16"),
                          clEnumValN(Precision::Int8, "int8", "int8, with an fp32 stem")));
-Flag<std::string> input("input", "An image or a folder of images (default: seeded data)");
+Flag<std::string> input("input",
+                        "An image, a folder of images or an .npy file (default: seeded data)");
 Flag<bool> verify("verify", "Check the answers against the Interpreter");
 Flag<std::string> compare("compare", "Compare with what an earlier run printed with -json");
+
+Flag<double> duration("duration", "Seconds to send requests for, in place of -numBatches");
+Flag<double> qps("qps", "Send so many requests a second, at random times, without waiting");
+Flag<bool> sweep("sweep",
+                 "Find the capacity, then the latency at 8 rates, for -duration each (default 5)");
+Flag<std::string> chart("chart", "Draw the sweep in this SVG file");
+Flag<int> maxQueueSize("maxQueueSize", "Requests that may wait, with -qps or -sweep (default 100)",
+                       cl::init(100));
+Flag<int> maxBatchSize("maxBatchSize", "Waiting requests that may run as one batch (default 1)",
+                       cl::init(1));
+Flag<int> maxBatchWaitUs("maxBatchWaitUs",
+                         "Microseconds that a request may wait for a fuller batch (default 0)");
+
+void readLoad(BenchOptions &options) {
+  constexpr Seconds sweepDuration(5);
+  options.sweeps = *sweep;
+  if (duration.isGiven())
+    options.duration = Seconds(duration.within(1e-3, 1e6));
+  else if (*sweep)
+    options.duration = sweepDuration;
+  if (qps.isGiven())
+    options.qps = qps.within(1e-3, 1e6);
+  requireFlags(!std::isnan(*duration), "-duration is not a number");
+  requireFlags(!std::isnan(*qps), "-qps is not a number");
+  options.maxQueueSize = maxQueueSize.within(0, 1'000'000);
+  options.shared.context.batching = {
+      static_cast<unsigned>(maxBatchSize.within(1, 1024)),
+      std::chrono::microseconds(maxBatchWaitUs.within(0, 60'000'000))};
+
+  requireFlags(!(*sweep && qps.isGiven()), "-qps contradicts -sweep, which chooses its rates");
+  requireFlags(!*sweep || options.numReps == 1, "-numReps contradicts -sweep, which runs once");
+  requireFlags(!(options.duration && numBatches.isGiven()),
+               "-numBatches contradicts -duration and -sweep, which run for a time");
+  requireFlags(!(options.isOpenLoop() && numRequesters.isGiven()),
+               "-numRequesters contradicts -qps and -sweep, whose requests wait for no answer");
+  requireFlags(options.isOpenLoop() || !maxQueueSize.isGiven(),
+               "-maxQueueSize is for -qps or -sweep");
+  requireFlags(*maxBatchSize > 1 || *maxBatchWaitUs == 0,
+               "-maxBatchWaitUs needs a -maxBatchSize above 1");
+  requireFlags(*sweep || !chart.isGiven(), "-chart is for -sweep");
+  requireNotEmpty({&chart});
+  if (chart.isGiven())
+    withContext("-chart", [] { requireWritable(*chart); });
+}
 
 void readPrecision(BenchOptions &options) {
   ModelOptions &shared = options.shared;
@@ -111,6 +159,7 @@ BenchOptions readFlags() {
   context.dumpFinalGraph = *dumpDag;
   if (*dumpDag)
     withContext("-dumpDAG", [] { requireWritable("final_graph.dot"); });
+  readLoad(options);
   readPrecision(options);
   readNetwork(options);
   return options;
@@ -134,6 +183,10 @@ bool run() {
     print(reportLines(summarize(workload, {&repetitions.back(), 1})));
   }
   Json summary = summarize(workload, repetitions);
+  if (options.sweeps)
+    print(sweepTable(summary["sweep"] = summarizeSweep(repetitions[0].sweep)));
+  if (chart.isGiven())
+    writeFileAtomically(*chart, sweepChart(summary["sweep"]));
   if (compare.isGiven()) {
     const Json &result = summary["comparison"] = compareSummaries(summary, earlier);
     print(fmt::format("Against {}: {:.2f}x the images/second, {:.2f}x the median latency\n",

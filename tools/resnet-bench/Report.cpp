@@ -36,7 +36,13 @@ Json configOf(const Workload &workload) {
           {"numBatches", options.numBatches},
           {"numRequesters", options.numRequesters},
           {"numCompileThreads", options.numCompileThreads},
-          {"numReps", options.numReps}};
+          {"numReps", options.numReps},
+          {"duration", options.duration ? Json(options.duration->count()) : Json()},
+          {"qps", options.qps ? Json(*options.qps) : Json()},
+          {"sweep", options.sweeps},
+          {"maxQueueSize", options.isOpenLoop() ? Json(options.maxQueueSize) : Json()},
+          {"maxBatchSize", context.batching.maxBatchSize},
+          {"maxBatchWaitUs", context.batching.maxWait.count()}};
 }
 
 bool isPositiveAt(const Json &json, const char *pointer) {
@@ -51,14 +57,22 @@ Json summarize(const Workload &workload, std::span<const Repetition> repetitions
   std::vector<double> compileTimes;
   double totalMs = 0;
   double operations = 0;
+  int64_t requests = 0;
+  int64_t refused = 0;
+  int64_t runs = 0;
   for (const Repetition &repetition : repetitions) {
     latencies.insert(latencies.end(), repetition.latenciesMs.begin(), repetition.latenciesMs.end());
     compileTimes.push_back(repetition.compileMs);
     totalMs += repetition.totalMs;
     operations += repetition.operations;
+    requests += repetition.requests;
+    refused += repetition.refused;
+    runs += repetition.runs;
   }
-  double requestsPerSecond = 1e3 * static_cast<double>(latencies.size()) / totalMs;
-  return {{"requests", latencies.size()},
+  double requestsPerSecond = 1e3 * static_cast<double>(requests) / totalMs;
+  return {{"requests", requests},
+          {"refused", refused},
+          {"runs", runs},
           {"total_ms", totalMs},
           {"requests_per_second", requestsPerSecond},
           {"images_per_second", requestsPerSecond * static_cast<double>(workload.batchSize())},
@@ -104,6 +118,13 @@ std::string reportLines(const Json &summary) {
       setting("numThreads"),
       "Processor: " + text(summary["machine"]["processor"]),
       "Instruction set: " + text(summary["machine"]["instruction_set"])};
+  if (!config["qps"].is_null())
+    lines.push_back(
+        fmt::format("Refused: {} of {} requests", summary["refused"].dump(),
+                    summary["refused"].get<int64_t>() + summary["requests"].get<int64_t>()));
+  if (config["maxBatchSize"] > 1)
+    lines.push_back(fmt::format("Avg requests/run: {:.2f}",
+                                number(summary["requests"]) / number(summary["runs"])));
   return fmt::format("{}\n", fmt::join(lines, "\n"));
 }
 

@@ -3,6 +3,7 @@
 #include "Compiler/Compile.h"
 #include "Compiler/ProfileCache.h"
 #include "Formats/Image.h"
+#include "Formats/Npy.h"
 #include "Formats/Preprocess.h"
 #include "Ops/Operator.h"
 #include "Support/Arithmetic.h"
@@ -24,6 +25,13 @@ Tensor seededBatch(const Shape &shape) {
   Random random(1);
   for (float &element : batch.elements<float>())
     element = random.bell();
+  return batch;
+}
+
+Tensor storedBatch(const std::string &path, const Shape &shape) {
+  Tensor batch = readNpy(path);
+  if (Type wanted(ElemKind::F32, shape); batch.type() != wanted)
+    fail(ErrorCode::InvalidArgument, "{}: must hold {}, not {}", path, wanted, batch.type());
   return batch;
 }
 
@@ -85,16 +93,33 @@ Workload::Workload(const BenchOptions &options)
     bins.push_back({network, shape, {}, countOperations(function)});
   }
 
+  if (options.input.ends_with(".npy")) {
+    for (Bin &bin : bins)
+      bin.inputs = {storedBatch(options.input, bin.shape)};
+    return;
+  }
   std::vector<std::string> files;
   if (std::error_code ignored; std::filesystem::is_directory(options.input, ignored))
     files = listImages(options.input);
   else if (!options.input.empty())
     files = {options.input};
-  int64_t batches = std::min({ceilDiv(std::ssize(files), batchSize()),
-                              ceilDiv(options.numBatches, options.numBins), mostBatchesPerBin});
+  int64_t batches = std::min(ceilDiv(std::ssize(files), batchSize()), mostBatchesPerBin);
+  if (!options.duration)
+    batches = std::min(batches, ceilDiv(options.numBatches, options.numBins));
   for (Bin &bin : bins)
     bin.inputs = files.empty() ? std::vector{seededBatch(bin.shape)}
                                : imageBatches(files, bin.shape, batches, steps);
+}
+
+std::pair<size_t, size_t> Workload::sourceOf(int64_t number) const {
+  size_t bin = number % bins.size();
+  return {bin, number / bins.size() % bins[bin].inputs.size()};
+}
+
+void Workload::fill(ExecutionContext &context, int64_t number) const {
+  auto [bin, input] = sourceOf(number);
+  context.inputs[inputName] = bins[bin].inputs[input];
+  context.recordKernelTimes = options.shared.recordsKernelTimes();
 }
 
 Module Workload::moduleFor(const Bin &bin) const {

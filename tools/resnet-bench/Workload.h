@@ -18,6 +18,9 @@ struct Workload {
   explicit Workload(const BenchOptions &options);
 
   int64_t batchSize() const { return bins[0].shape[0]; }
+  /// The bin of request `number`, and which of its inputs. Requests go round the bins.
+  std::pair<size_t, size_t> sourceOf(int64_t number) const;
+  void fill(ExecutionContext &context, int64_t number) const;
   Module moduleFor(const Bin &bin) const;
   /// The options' context, with the stem kept in floating point, and with a profile of the first
   /// bin's inputs if it needs one and has none.
