@@ -43,17 +43,24 @@ def _load_onnx_runtime(model: SeededModel, precision: str, threads: int) -> Run:
     return lambda: session.run(None, inputs)[0]
 
 
-def _load_openvino(model: SeededModel, precision: str, threads: int) -> Run:
+def import_openvino() -> Any:
     # With this package at hand, OpenVINO reports every import over the network.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
-    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    return openvino
+
+
+def compile_with_openvino(model: SeededModel, precision: str, settings: dict[str, Any]) -> Any:
     if precision != "int8":
         # Left alone, it computes in bf16 wherever the processor can.
-        settings["INFERENCE_PRECISION_HINT"] = "f32" if precision == "fp32" else "bf16"
-    compiled = openvino.Core().compile_model(model.onnx(precision), "CPU", settings)
-    request = compiled.create_infer_request()
+        settings = settings | {"INFERENCE_PRECISION_HINT": "f32" if precision == "fp32" else "bf16"}
+    return import_openvino().Core().compile_model(model.onnx(precision), "CPU", settings)
+
+
+def _load_openvino(model: SeededModel, precision: str, threads: int) -> Run:
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    request = compile_with_openvino(model, precision, settings).create_infer_request()
     inputs = _read_inputs(model)
     return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
 

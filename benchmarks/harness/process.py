@@ -13,9 +13,9 @@ def describe_failure(name: str, status: int, messages: str) -> str:
     return f"{name} failed with status {status}: {last_words}"
 
 
-def run_for_json(name: str, command: list[str | Path]) -> Any:
+def run_for_json(name: str, command: list[str | Path], **options: Any) -> Any:
     """Runs a command that prints one JSON value, and returns that value."""
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
     if result.returncode != 0:
         raise BenchmarkError(describe_failure(name, result.returncode, result.stderr))
     try:
