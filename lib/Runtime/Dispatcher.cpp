@@ -53,15 +53,13 @@ Dispatcher::Dispatcher(std::mutex &mutex, const HostConfig &config, const Device
     fail(ErrorCode::InvalidArgument, "maxActiveRequests must be at least 1");
 }
 
-// Arrival
-
-void Dispatcher::admit(Request &request) {
+std::optional<Error> Dispatcher::admit(Request &request) {
   Lane &lane = *request.lane;
   if (std::optional<Error> failure = deviceFailureOf(lane))
-    throw Error(*failure);
+    return failure;
   request.arrival = Clock::now();
   if (request.deadline && *request.deadline <= request.arrival)
-    throw deadlineError();
+    return deadlineError();
   if (request.deadline)
     alarms_.set(*request.deadline, request.id);
   if (lane.network.batchSizes.size() > 1)
@@ -76,11 +74,13 @@ void Dispatcher::admit(Request &request) {
     leaveQueue(request);
     if (request.deadline)
       alarms_.clear(*request.deadline, request.id);
-    fail(ErrorCode::RequestRefused, "the queue is full: {} requests are waiting", waiting_);
+    return Error(ErrorCode::RequestRefused,
+                 fmt::format("the queue is full: {} requests are waiting", waiting_));
   }
   requests_.emplace(request.id, &request);
   ++unfinished_;
   ++lane.unfinished;
+  return std::nullopt;
 }
 
 void Dispatcher::leaveQueue(Request &request) {
@@ -100,8 +100,6 @@ void Dispatcher::await(Request &request, Lock &lock) {
     runStage(*request.lane, *request.run, 0, *request.grantedSlot, lock);
   retire(request, lock);
 }
-
-// Starting
 
 std::optional<size_t> Dispatcher::freeSlot(const Lane &lane, size_t stage) const {
   const std::vector<Network::Slot> &slots = lane.network.stages[stage].slots;
@@ -209,8 +207,6 @@ void Dispatcher::startStage(Lane &lane, Run &run, size_t stage, size_t slot) {
   executors_.post([=, this, &lane, &run](Lock &lock) { runStage(lane, run, stage, slot, lock); });
 }
 
-// Running
-
 void Dispatcher::runStage(Lane &lane, Run &run, size_t stage, size_t slot, Lock &lock) {
   lock.unlock();
   std::optional<Error> error;
@@ -236,8 +232,6 @@ void Dispatcher::runStage(Lane &lane, Run &run, size_t stage, size_t slot, Lock 
   for (Request *request : due)
     callBack(*request, lock);
 }
-
-// Stopping
 
 void Dispatcher::ring(RunId id) {
   auto found = requests_.find(id);
@@ -309,8 +303,6 @@ void Dispatcher::setDeviceFailed(size_t device, bool hasFailed) {
   for (const auto &[id, error] : doomed)
     stop(id, error);
 }
-
-// Ending
 
 /// Returns the requests whose callbacks are due.
 std::vector<Request *> Dispatcher::endRun(Lane &lane, Run &run) {

@@ -17,8 +17,9 @@ public:
 
   Dispatcher(std::mutex &mutex, const HostConfig &config, const Devices &devices);
 
-  /// Queues a request for its lane, or throws why not. One with a callback is then owned here.
-  void admit(Request &request);
+  /// Queues a request for its lane, and then owns it if it has a callback. Or it says why not:
+  /// under overload that is too common for an exception.
+  std::optional<Error> admit(Request &request);
   /// Waits for an admitted blocking request, runs it if that falls to this thread, and retires it.
   void await(Request &request, Lock &lock);
   /// Ends a request with this error, unless it has ended or has one already.

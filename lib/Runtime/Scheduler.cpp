@@ -144,13 +144,8 @@ RunId Scheduler::submit(const std::string &name, std::unique_ptr<ExecutionContex
   request->priority = priority;
   request->ownedContext = std::move(context);
   request->callback = std::move(callback);
-  try {
-    Lock lock(mutex_);
-    admit(*request, name);
+  if (Lock lock(mutex_); admit(*request, name))
     return request.release()->id;
-  } catch (...) {
-    request->error = currentError();
-  }
   report(*request);
   return request->id;
 }
@@ -165,27 +160,35 @@ void Scheduler::runBlocking(const std::string &name, ExecutionContext &context, 
   request.priority = priority;
   request.caller = &caller;
   Lock lock(mutex_);
-  admit(request, name);
-  dispatcher_.await(request, lock);
+  if (admit(request, name))
+    dispatcher_.await(request, lock);
   if (request.error)
     throw Error(*request.error);
 }
 
-void Scheduler::admit(Request &request, const std::string &name) {
+bool Scheduler::admit(Request &request, const std::string &name) {
   request.id = nextId_++;
-  if (isShutDown_)
-    fail(ErrorCode::RequestRefused, "the HostManager is shutting down");
-  if (!request.context)
-    fail(ErrorCode::InvalidArgument, "a request needs a context");
-  request.deadline = request.context->deadline;
-  request.lane = find(name);
+  std::optional<Error> refusal;
   try {
+    if (isShutDown_)
+      fail(ErrorCode::RequestRefused, "the HostManager is shutting down");
+    if (!request.context)
+      fail(ErrorCode::InvalidArgument, "a request needs a context");
+    request.deadline = request.context->deadline;
+    request.lane = find(name);
     request.lane->network.check(*request.context);
-    dispatcher_.admit(request);
-  } catch (const Error &error) {
-    addOutcome(*std::exchange(request.lane, nullptr)->statistics, error);
-    fail(error.code(), "network {}: {}", quote(name), error.what());
+    refusal = dispatcher_.admit(request);
+  } catch (...) {
+    refusal = currentError();
   }
+  if (!refusal)
+    return true;
+  request.error = refusal;
+  if (std::shared_ptr<Lane> lane = std::move(request.lane)) {
+    addOutcome(*lane->statistics, refusal);
+    request.error = {refusal->code(), fmt::format("network {}: {}", quote(name), refusal->what())};
+  }
+  return false;
 }
 
 bool Scheduler::cancel(RunId id) {

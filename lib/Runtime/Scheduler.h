@@ -38,7 +38,8 @@ private:
   using Lanes = std::vector<std::shared_ptr<Lane>>;
 
   const std::shared_ptr<Lane> &find(const std::string &name) const;
-  void admit(Request &request, const std::string &name);
+  /// Says whether the request is accepted, and otherwise sets its error.
+  bool admit(Request &request, const std::string &name);
   Lanes install(const std::vector<std::string> &names, FunctionRef<std::vector<Network>()> load,
                 bool replaces);
   void close(const Lanes &lanes);
