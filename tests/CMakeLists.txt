@@ -8,4 +8,5 @@ endforeach()
 
 if(TARGET IngotPython)
   add_subdirectory(Python)
+  add_subdirectory(Server) # It needs the same interpreter.
 endif()

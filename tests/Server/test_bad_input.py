@@ -1,0 +1,146 @@
+import json
+
+import numpy as np
+import pytest
+
+import models
+from serving import Server, head, receive, write, write_expand, write_scale
+
+INFER = "/v2/models/scale/infer"
+X = models.random(2, 3)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside")
+    write_scale(outside, "secret", 1)
+    root = outside / "repository"
+    write_scale(root, "scale", 2)
+    write_expand(root)
+    write(
+        root,
+        "gather",
+        [("x", "int8", ["n"]), ("i", "int64", [1])],
+        [("Gather", ["x", "i"], "y")],
+        [("y", "int8", [1])],
+    )
+    with Server(root) as running:
+        yield running
+        assert np.array_equal(running.infer("scale", x=X), 2 * X)
+
+
+def refusal(server, path, body, headers=(), method="POST"):
+    status, text = server.fetch(method, path, body, headers)
+    return f"{status} {json.loads(text)['error']}"
+
+
+def given(**changes):
+    return {"name": "x", "datatype": "FP32", "shape": [2, 3], "data": [0] * 6} | changes
+
+
+def body(*inputs, **more):
+    return json.dumps({"inputs": inputs, **more})
+
+
+BODIES = [
+    ("", "malformed JSON"),
+    ('{"inputs": [', "malformed JSON"),
+    (body(given()) + "\0x", "malformed JSON"),
+    ("[]", "must be a JSON object"),
+    ("[" * 100_000, "nested deeper"),
+    ('{"inputs": [{"data": ' + "[" * 100_000, "nested deeper"),
+    (body(given(), extra=[[]] * 100_000), "values outside"),
+    ('{"inputs": [], "inputs": []}', "twice"),
+    ("{}", '"inputs" is missing'),
+    (body(), 'input "x" is missing'),
+    (body(3), "must be an object"),
+    (body(given(), given()), "twice"),
+    (body(given(name="z")), 'no input "z"'),
+    (body(given(datatype="INT32")), "must be FP32"),
+    (body(given(datatype="BYTES")), "BYTES"),
+    (body(given(shape=[3, 2])), "must be [2,3]"),
+    (body(given(shape=[-2, -3])), "whole numbers"),
+    (body(given(data=[0] * 7)), "6 elements"),
+    (body(given(data=[[0, 0], [0, 0], [0, 0]])), "nested as"),
+    (body(given(data=[0, 0, 0, [0, 0, 0]])), "nested as"),
+    (body(given(data=[[0, 0, 0], 0, 0, 0])), "nested as"),
+    (body(given(data=["0"] * 6)), "numbers or booleans"),
+    (body(given(data=[True] * 6)), "cannot hold"),
+    (body(given(data=[1e39] * 6)), "cannot hold"),
+    (body(given(parameters={"binary_data_size": 24})), "either"),
+    (body(given(), outputs=[{"name": "z"}]), 'no output "z"'),
+    (body(given(), id=1), "must be a string"),
+    (body(given(), parameters={"timeout": -1}), "whole number"),
+]
+
+
+@pytest.mark.parametrize(("text", "message"), BODIES, ids=range(len(BODIES)))
+def test_json(server, text, message):
+    answer = refusal(server, INFER, text)
+    assert answer.startswith("400 ") and message in answer
+
+
+@pytest.mark.parametrize(
+    ("size", "sent", "offset", "message"),
+    [
+        (20, 20, 0, "has 24 bytes"),
+        (24, 23, 0, "23 follow"),
+        (24, 25, 0, "25 follow"),
+        (24, 24, 25, "the body has"),
+        (24, 24, -1000, "whole number"),
+    ],
+)
+def test_byte_counts(server, size, sent, offset, message):
+    text = body(given(data=None, parameters={"binary_data_size": size})).encode()
+    headers = {"Inference-Header-Content-Length": len(text) + offset}
+    answer = refusal(server, INFER, text + bytes(sent), headers)
+    assert answer.startswith("400 ") and message in answer
+
+
+@pytest.mark.parametrize(
+    ("shape", "data", "index", "message"),
+    [
+        ([1], [128], 0, "cannot hold"),
+        ([1], [0.5], 0, "cannot hold"),
+        ([1 << 40], [0], 0, "elements"),
+        ([2], [0, 0], 2, "Gather"),
+    ],
+)
+def test_values(server, shape, data, index, message):
+    inputs = [
+        given(datatype="INT8", shape=shape, data=data),
+        given(name="i", datatype="INT64", shape=[1], data=[index]),
+    ]
+    answer = refusal(server, "/v2/models/gather/infer", body(*inputs))
+    assert answer.startswith("400 ") and message in answer
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"), [(1 << 31, "-max-shape-memory"), (1 << 26, "-max-request-memory")]
+)
+def test_a_shape_cannot_take_all_memory(server, size, expected):
+    shape = given(name="shape", datatype="INT64", shape=[1], data=[size])
+    answer = refusal(server, "/v2/models/expand/infer", body(given(shape=[1], data=[1]), shape))
+    assert answer.startswith("4") and expected in answer
+
+
+def test_a_body_over_the_limit(server):
+    assert refusal(server, INFER, bytes((64 << 20) + 1)).startswith("413 ")
+    assert refusal(server, INFER, (bytes(1 << 20) for _ in range(65))).startswith("413 ")
+    assert receive(server.send(head(INFER, 1 << 40, "Expect: 100-continue")))[0] == 413
+    assert refusal(server, INFER, b" " * (64 << 20)).startswith("400 ")
+
+
+@pytest.mark.parametrize("name", ["../secret", "..%2Fsecret", "%2e%2e%2fsecret", "..", "a%00", "%"])
+def test_a_name_that_leaves_the_repository(server, name):
+    for path in ("repository/models/{}/load", "repository/models/{}/unload", "models/{}/infer"):
+        assert refusal(server, "/v2/" + path.format(name), "{}").startswith("400 ")
+
+
+def test_http(server):
+    assert refusal(server, "/v2/models/absent/infer", "{}").startswith("404 ")
+    assert refusal(server, "/v2/models/scale/versions/01/infer", "{}").startswith("404 ")
+    assert refusal(server, "/v3", "").startswith("404 ")
+    assert refusal(server, INFER, None, method="GET").startswith("405 ")
+    assert refusal(server, INFER, "", {"Long": "x" * 100_000}).startswith("431 ")
+    assert receive(server.send(b"\x16\x03 not HTTP\r\n\r\n"))[0] == 400

@@ -1,0 +1,129 @@
+"""Overload, batching, clients that stall or vanish, and stopping."""
+
+import signal
+
+import numpy as np
+import pytest
+
+import models
+from serving import (
+    PATIENCE,
+    Server,
+    head,
+    receive,
+    request,
+    wait_until,
+    write_endless,
+    write_expand,
+    write_scale,
+)
+
+X = models.random(2, 3)
+INFER = "/v2/models/scale/infer"
+
+
+def endless(**parameters):
+    return request("endless", {"x": np.zeros(1, np.float32)}, parameters=parameters)
+
+
+@pytest.fixture
+def root(tmp_path):
+    write_scale(tmp_path, "scale", 2)
+    return tmp_path
+
+
+@pytest.fixture
+def busy(root):
+    """One request runs, and two more may wait."""
+    write_endless(root)
+    with Server(root, "-num-devices=1", "-replication-count=1", "-max-queue-size=2") as server:
+        server.send(endless())
+        wait_until(lambda: server.metric("requests_running") == 1)
+        yield server
+
+
+def test_the_excess_is_refused_and_the_vanished_are_cancelled(busy):
+    busy.send(endless())
+    busy.send(endless())
+    wait_until(lambda: busy.metric("requests_waiting") == 2)
+    status, answer = receive(busy.send(head("/v2/models/endless/infer", 1000)))  # With no body.
+    assert status == 503 and "queue" in answer["error"]
+    assert busy.metric("requests_total", outcome="refused") == 1
+    assert np.array_equal(busy.infer("scale", x=X), 2 * X)
+
+    for connection in busy.sockets[::-1]:
+        connection.close()
+    wait_until(lambda: busy.metric("requests_total", outcome="cancelled") == 3)
+    wait_until(lambda: busy.metric("request_memory_bytes") == 0)
+
+
+def test_timeout_and_priority(busy):
+    assert receive(busy.send(endless(timeout=1000)))[0] == 504
+    busy.send(endless())
+    wait_until(lambda: busy.metric("requests_waiting") == 1)
+    urgent = busy.send(endless(priority=1))
+    wait_until(lambda: busy.metric("requests_waiting") == 2)
+    busy.sockets[0].close()
+    wait_until(lambda: busy.metric("runs_total") == 2)
+    urgent.close()  # Had it been the one waiting, there would be no third run.
+    wait_until(lambda: busy.metric("runs_total") == 3)
+
+
+def test_a_batch_keeps_each_answer(root):
+    flags = ["-num-devices=1", "-max-batch-size=4", "-max-batch-wait-us=60000000"]
+    inputs = [models.random(2, 3, seed=seed) for seed in range(4)]
+    with Server(root, *flags) as server:
+        connections = [server.send(request("scale", {"x": x})) for x in inputs]
+        for x, connection in zip(inputs, connections, strict=True):
+            (output,) = receive(connection)[1]["outputs"]
+            assert np.array_equal(np.float32(output["data"]), 2 * x.ravel())
+        assert server.metric("runs_total") == 1
+
+
+def test_stalled_clients_hold_up_nobody(root):
+    with Server(root, "-max-queue-size=0", "-max-connections=20", "-http-timeout=1000") as server:
+        for _ in range(15):
+            server.send()
+            server.send(b"POST /v2/mod")
+            server.send(head(INFER, 64 << 20) + b"{")
+        assert np.array_equal(server.infer("scale", x=X), 2 * X)
+        assert server.metric("http_connections") <= 20
+
+
+def test_stalled_clients_time_out(root):
+    with Server(root, "-http-timeout=2") as server:
+        stalled = [server.send(b"POST /v2/mod"), server.send(head(INFER, 100) + b"{")]
+        assert server.send().recv(1) == b""
+        assert [receive(connection)[0] for connection in stalled] == [408, 408]
+
+
+def test_bodies_share_a_bounded_memory(root):
+    with Server(root, "-max-request-memory=4", "-http-timeout=1000") as server:
+        part = head(INFER, 4 << 20) + bytes(3 << 20)
+        first = server.send(part)
+        wait_until(lambda: server.metric("request_memory_bytes") == 3 << 20)
+        second = server.send(part)
+        assert server.metric("request_memory_bytes") <= 4 << 20
+        # Either there was no room for the second, or the first had stalled and lost its own.
+        wait_until(lambda: server.metric("request_memory_bytes") == 0)
+        assert receive(first)[0] == 408 and receive(second)[0] in (408, 503)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_finishes_what_was_accepted(root, stop):
+    write_expand(root)
+    size = 1 << 22  # More than the sockets hold.
+    with Server(root) as server:
+        idle = server.send()
+        whole = request("scale", {"x": X})
+        sending = server.send(whole[:-1])
+        inputs = {"x": np.full(1, 0.125, np.float32), "shape": np.array([size])}
+        receiving = server.send(request("expand", inputs))
+        wait_until(lambda: server.metric("request_memory_bytes") > size)
+
+        server.process.send_signal(stop)
+        assert idle.recv(1) == b""
+        sending.sendall(whole[-1:])
+        assert receive(sending)[0] == 200
+        assert receive(receiving)[1]["outputs"][0]["data"] == [0.125] * size
+        assert server.process.wait(PATIENCE) == 0

@@ -1,0 +1,461 @@
+#include "ModelServer/HttpServer.h"
+
+#include "Support/Errors.h"
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <glog/logging.h>
+
+#include <optional>
+#include <set>
+
+namespace ingot::server {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Tcp = asio::ip::tcp;
+using Failure = boost::system::error_code;
+using Executor = asio::io_context::executor_type;
+using Socket = asio::basic_stream_socket<Tcp, Executor>;
+using Timer = asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Executor>;
+
+constexpr size_t headBytes = 16 << 10;
+constexpr size_t bufferBytes = 64 << 10;
+/// A client that takes longer than this to move a buffer's worth has stalled.
+constexpr auto stallTime = 1s;
+/// How long a stopping server waits for the rest of a request.
+constexpr std::chrono::milliseconds graceTime = 5s;
+
+RequestHead headOf(const http::request_header<> &header) {
+  RequestHead head{std::string(header.method_string()), std::string(header.target())};
+  for (const auto &field : header) {
+    std::string name(field.name_string());
+    for (char &letter : name)
+      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    head.headers[name] = std::string(field.value());
+  }
+  return head;
+}
+
+std::string headText(const Response &response, bool keepsAlive) {
+  auto code = static_cast<unsigned>(response.status);
+  std::string text = fmt::format("HTTP/1.1 {} {}\r\nContent-Length: {}\r\nConnection: {}\r\n", code,
+                                 std::string(http::obsolete_reason(http::int_to_status(code))),
+                                 response.body.size(), keepsAlive ? "keep-alive" : "close");
+  for (const auto &[name, value] : response.headers)
+    text += fmt::format("{}: {}\r\n", name, value);
+  return text + "\r\n";
+}
+
+} // namespace
+
+class HttpServer::Listener {
+public:
+  explicit Listener(const HttpConfig &config);
+
+  void run();
+  /// Once half of the memory is taken, clients that have stalled lose their part of it.
+  void reclaimMemory();
+
+  HttpConfig config;
+  Quota memory;
+  Router router;
+  std::map<Status, uint64_t> responses;
+  std::set<Connection *> connections;
+  bool isStopping = false;
+  asio::io_context io{1};
+  asio::basic_socket_acceptor<Tcp, Executor> acceptor{io};
+
+private:
+  void accept();
+  bool closeStalest();
+  void stop();
+
+  asio::basic_signal_set<Executor> signals_{io, SIGTERM, SIGINT};
+  Timer pause_{io};
+};
+
+/// Its pending operations own it.
+class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
+public:
+  Connection(Listener &listener, Socket socket)
+      : listener_(listener), socket_(std::move(socket)), timer_(listener.io),
+        responseMemory_(listener.memory) {
+    listener_.connections.insert(this);
+  }
+  Connection(const Connection &) = delete;
+  Connection &operator=(const Connection &) = delete;
+  ~Connection() { listener_.connections.erase(this); }
+
+  void awaitRequest() {
+    if (listener_.isStopping)
+      return close();
+    parser_.emplace();
+    parser_->header_limit(headBytes);
+    parser_->body_limit(listener_.config.maxBodyBytes);
+    enter(Phase::Head);
+    parse();
+  }
+
+  /// Since when the client has made next to no progress, if it is the client's turn.
+  std::optional<Clock::time_point> waitingSince() const {
+    return phase_ == Phase::Working ? std::nullopt : std::optional(lastProgress_);
+  }
+  bool holdsMemory() const {
+    return responseMemory_.amount() > 0 || (exchange_ && exchange_->memory.amount() > 0);
+  }
+
+  void stop() {
+    if (phase_ == Phase::Head)
+      close();
+    else if (phase_ == Phase::Discarding)
+      linger();
+    else if (phase_ == Phase::Body || phase_ == Phase::Lingering)
+      enter(phase_);
+  }
+
+  /// Ends the wait for a client.
+  void giveUp() {
+    if (phase_ == Phase::Body || (phase_ == Phase::Head && parser_->got_some()))
+      refuseAndClose(errorResponse(Status::RequestTimeout, "the request did not arrive in time"));
+    else
+      close();
+  }
+
+  void close() {
+    phase_ = Phase::Closed;
+    Failure ignored;
+    socket_.close(ignored);
+    timer_.cancel();
+    responseMemory_.set(0);
+    if (exchange_)
+      std::exchange(exchange_, nullptr)->abandon();
+    listener_.connections.erase(this);
+  }
+
+private:
+  enum class Phase {
+    Head,
+    Body,
+    Working,
+    Responding,
+    /// Skipping the body of a request that was refused, to get to the next one.
+    Discarding,
+    /// Waiting for the client to close: closing with input unread could destroy the response.
+    Lingering,
+    Closed,
+  };
+
+  /// A completion handler that does nothing if the connection has moved on meanwhile.
+  template <typename Handler>
+  auto inThisPhase(Handler handler) {
+    return [self = shared_from_this(), step = step_, handler](auto... results) {
+      if (self->step_ == step && self->phase_ != Phase::Closed)
+        handler(results...);
+    };
+  }
+
+  void enter(Phase phase) {
+    if (std::exchange(phase_, phase) != phase) {
+      ++step_;
+      Failure ignored;
+      socket_.cancel(ignored);
+    }
+    lastProgress_ = Clock::now();
+    movedBytes_ = 0;
+    std::chrono::milliseconds timeout = listener_.config.timeout;
+    if (listener_.isStopping && phase != Phase::Responding)
+      timeout = std::min(timeout, graceTime);
+    timer_.expires_at(phase == Phase::Working ? Clock::time_point::max() : lastProgress_ + timeout);
+    timer_.async_wait(inThisPhase([this](Failure cancelled) {
+      if (!cancelled)
+        giveUp();
+    }));
+  }
+
+  void countProgress(size_t bytes) {
+    movedBytes_ += bytes;
+    if (movedBytes_ >= bufferBytes) {
+      movedBytes_ = 0;
+      lastProgress_ = Clock::now();
+    }
+  }
+
+  // Reading
+
+  void read() {
+    if (input_.size() == bufferBytes)
+      return refuseAndClose(errorResponse(Status::BadRequest, "a chunk's header is too long"));
+    socket_.async_read_some(input_.prepare(bufferBytes - input_.size()),
+                            inThisPhase([this](Failure failure, size_t bytes) {
+                              if (failure)
+                                return close();
+                              if (phase_ == Phase::Lingering)
+                                return read();
+                              input_.commit(bytes);
+                              countProgress(bytes);
+                              parse();
+                            }));
+  }
+
+  /// Learns that the client has gone. It may instead be sending its next request.
+  void watchClient() {
+    socket_.async_wait(
+        Socket::wait_read, inThisPhase([this](Failure failure) {
+          socket_.non_blocking(true, failure);
+          input_.commit(socket_.read_some(input_.prepare(bufferBytes - input_.size()), failure));
+          if (failure && failure != asio::error::would_block)
+            close();
+          else if (input_.size() < bufferBytes)
+            watchClient();
+        }));
+  }
+
+  void parse() {
+    Failure failure;
+    while (!failure && input_.size() > 0 && !parser_->is_done() &&
+           !(phase_ == Phase::Head && parser_->is_header_done()))
+      input_.consume(parser_->put(input_.data(), failure));
+    if (failure && failure != http::error::need_more)
+      return phase_ == Phase::Discarding ? linger() : refuseAndClose(responseTo(failure));
+    if (phase_ == Phase::Head)
+      return parser_->is_header_done() ? route() : read();
+    if (phase_ == Phase::Body)
+      return takeBody();
+    parser_->get().body().clear();
+    parser_->is_done() ? awaitRequest() : read();
+  }
+
+  Response responseTo(Failure failure) const {
+    if (failure == http::error::body_limit)
+      return errorResponse(Status::ContentTooLarge,
+                           fmt::format("the body is over the limit of {} bytes (-max-body-size)",
+                                       listener_.config.maxBodyBytes));
+    if (failure == http::error::header_limit)
+      return errorResponse(Status::HeadersTooLarge,
+                           fmt::format("the headers are over the limit of {} bytes", headBytes));
+    return errorResponse(Status::BadRequest, "malformed HTTP: " + failure.message());
+  }
+
+  void route() {
+    const auto &request = parser_->get();
+    keepsAlive_ = request.keep_alive();
+    omitsBody_ = request.method() == http::verb::head;
+    bool awaitsContinue = !parser_->is_done() && request.version() >= 11 &&
+                          boost::beast::iequals(request[http::field::expect], "100-continue");
+    listener_.reclaimMemory();
+    try {
+      action_ = listener_.router(headOf(request));
+    } catch (...) {
+      keepsAlive_ = keepsAlive_ && !awaitsContinue; // Its body may or may not follow.
+      return respond(currentErrorResponse());
+    }
+    exchange_ = std::make_shared<Exchange>(listener_.memory, sender());
+    enter(Phase::Body);
+    if (!awaitsContinue)
+      return parse();
+    output_ = {asio::buffer(std::string_view("HTTP/1.1 100 Continue\r\n\r\n"))};
+    write(&Connection::parse);
+  }
+
+  /// Memory counts as it arrives, so a client gains nothing by announcing a large body.
+  void takeBody() {
+    std::string &body = parser_->get().body();
+    try {
+      exchange_->reserve(std::ssize(body) - exchange_->memory.amount());
+      if (!parser_->is_done())
+        return read();
+      exchange_->body = std::move(body);
+      enter(Phase::Working);
+      std::exchange(action_, nullptr)(exchange_);
+      watchClient();
+    } catch (...) {
+      respond(currentErrorResponse());
+    }
+  }
+
+  // Responding
+
+  std::function<void(Response)> sender() {
+    return [weak = weak_from_this(), executor = listener_.io.get_executor()](Response response) {
+      asio::post(executor, [weak, response = std::move(response)]() mutable {
+        if (auto self = weak.lock(); self && self->phase_ == Phase::Working)
+          self->respond(std::move(response));
+      });
+    };
+  }
+
+  void refuseAndClose(Response response) {
+    keepsAlive_ = omitsBody_ = false;
+    respond(std::move(response));
+  }
+
+  void respond(Response response) {
+    ++listener_.responses[response.status];
+    keepsAlive_ = keepsAlive_ && !listener_.isStopping;
+    exchange_.reset();
+    action_ = nullptr;
+    std::string().swap(parser_->get().body());
+    responseHead_ = headText(response, keepsAlive_);
+    responseBody_ = omitsBody_ ? std::string() : std::move(response.body);
+    responseMemory_.set(std::ssize(responseBody_));
+    output_ = {asio::buffer(responseHead_), asio::buffer(responseBody_)};
+    enter(Phase::Responding);
+    write(&Connection::finishResponse);
+  }
+
+  void write(void (Connection::*then)()) {
+    socket_.async_write_some(output_, inThisPhase([this, then](Failure failure, size_t bytes) {
+                               if (failure)
+                                 return close();
+                               countProgress(bytes);
+                               size_t ofHead = std::min(bytes, output_[0].size());
+                               output_[0] += ofHead;
+                               output_[1] += bytes - ofHead;
+                               asio::buffer_size(output_) > 0 ? write(then) : (this->*then)();
+                             }));
+  }
+
+  void finishResponse() {
+    std::string().swap(responseBody_);
+    responseMemory_.set(0);
+    if (keepsAlive_ && !listener_.isStopping) {
+      enter(Phase::Discarding);
+      return parse();
+    }
+    Failure ignored;
+    parser_->is_done() && input_.size() + socket_.available(ignored) == 0 ? close() : linger();
+  }
+
+  void linger() {
+    Failure ignored;
+    socket_.shutdown(Socket::shutdown_send, ignored);
+    input_.clear();
+    enter(Phase::Lingering);
+    read();
+  }
+
+  Listener &listener_;
+  Socket socket_;
+  Timer timer_;
+  Phase phase_ = Phase::Responding;
+  /// Counts the changes of phase.
+  uint64_t step_ = 0;
+  Clock::time_point lastProgress_;
+  size_t movedBytes_ = 0;
+
+  boost::beast::flat_buffer input_;
+  std::optional<http::request_parser<http::string_body>> parser_;
+  Action action_;
+  ExchangePtr exchange_;
+
+  bool keepsAlive_ = false;
+  bool omitsBody_ = false;
+  std::string responseHead_, responseBody_;
+  Quota::Share responseMemory_;
+  /// What is left to write.
+  std::array<asio::const_buffer, 2> output_;
+};
+
+HttpServer::Listener::Listener(const HttpConfig &config)
+    : config(config), memory(config.memoryBytes) {
+  Failure failure;
+  Tcp::endpoint endpoint(asio::ip::make_address(config.address, failure), config.port);
+  if (failure)
+    fail(ErrorCode::InvalidArgument, "-http-address: {} is not an IPv4 or IPv6 address",
+         quote(config.address));
+  try {
+    acceptor = {io, endpoint};
+  } catch (const boost::system::system_error &error) {
+    fail(ErrorCode::Io, "cannot listen on {} port {}: {}", config.address, config.port,
+         error.code().message());
+  }
+}
+
+void HttpServer::Listener::run() {
+  signals_.async_wait([this](Failure, int) { stop(); });
+  accept();
+  while (!io.stopped()) {
+    try {
+      io.run();
+    } catch (const std::bad_alloc &) { // The connection that met it times out.
+      LOG(ERROR) << "a connection ran out of memory";
+    }
+  }
+}
+
+void HttpServer::Listener::accept() {
+  acceptor.async_accept(io.get_executor(), [this](Failure failure, Socket socket) {
+    if (isStopping)
+      return;
+    if (failure) { // Such as for lack of file descriptors, which trying at once would not cure.
+      if (failure == asio::error::no_descriptors && closeStalest())
+        return accept();
+      pause_.expires_after(10ms);
+      return pause_.async_wait([this](Failure) { accept(); });
+    }
+    accept();
+    if (connections.size() >= config.maxConnections && !closeStalest())
+      return;
+    socket.set_option(Tcp::no_delay(true), failure);
+    std::make_shared<Connection>(*this, std::move(socket))->awaitRequest();
+  });
+}
+
+bool HttpServer::Listener::closeStalest() {
+  Connection *stalest = nullptr;
+  for (Connection *connection : connections)
+    if (auto since = connection->waitingSince();
+        since && (!stalest || since < stalest->waitingSince()))
+      stalest = connection;
+  if (stalest)
+    stalest->close();
+  return stalest != nullptr;
+}
+
+void HttpServer::Listener::reclaimMemory() {
+  if (memory.used() <= memory.limit() / 2)
+    return;
+  for (Connection *connection : std::set(connections))
+    if (auto since = connection->waitingSince();
+        since && *since < Clock::now() - stallTime && connection->holdsMemory())
+      connection->giveUp();
+}
+
+void HttpServer::Listener::stop() {
+  isStopping = true;
+  acceptor.close();
+  for (Connection *connection : std::set(connections))
+    connection->stop();
+}
+
+HttpServer::HttpServer(const HttpConfig &config) : listener_(std::make_unique<Listener>(config)) {}
+
+HttpServer::~HttpServer() = default;
+
+std::string HttpServer::url() const {
+  Tcp::endpoint endpoint = listener_->acceptor.local_endpoint();
+  std::string host = endpoint.address().to_string();
+  return fmt::format("http://{}:{}", endpoint.address().is_v6() ? "[" + host + "]" : host,
+                     endpoint.port());
+}
+
+void HttpServer::run(Router router) {
+  listener_->router = std::move(router);
+  listener_->run();
+}
+
+HttpStatistics HttpServer::statistics() const {
+  return {listener_->responses, listener_->connections.size(), listener_->memory.used()};
+}
+
+} // namespace ingot::server

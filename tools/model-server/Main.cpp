@@ -1,0 +1,114 @@
+#include "Common/Flags.h"
+#include "ModelServer/Routes.h"
+
+#include <cmath>
+#include <csignal>
+
+namespace ingot::server {
+namespace {
+
+constexpr const char *overview =
+    "Serves a folder of models over HTTP, with the KServe v2 protocol.\n\n"
+    "  model-server -model-repository=models -http-port=8000\n\n"
+    "The folder holds <name>/<version>/model.onnx, or a shared bundle in place of that file.\n";
+
+constexpr int64_t mebibyte = 1 << 20;
+constexpr int64_t mostMebibytes = 1 << 24;
+
+Flag<std::string> folder("model-repository", "The folder of models");
+Flag<std::string> address("http-address", "The IP address to listen on (default 127.0.0.1)",
+                          cl::init("127.0.0.1"));
+Flag<int> port("http-port", "The port, or 0 for a free one (default 8000)", cl::init(8000));
+Flag<double> timeout("http-timeout",
+                     "Seconds that a client has to send its headers, to send its body, and to take "
+                     "its response (default 30)",
+                     cl::init(30));
+Flag<int> connections("max-connections", "Open connections (default 1000)", cl::init(1000));
+Flag<int64_t> bodySize("max-body-size", "The largest body, in bytes (default 67108864: 64 MiB)",
+                       cl::init(64 * mebibyte));
+Flag<int64_t> requestMemory("max-request-memory",
+                            "MiB for the bodies, tensors and responses of all requests (default: "
+                            "1024, or 16 of the largest bodies if that is more)");
+Flag<int> queueSize("max-queue-size",
+                    "Requests that may wait for each model; more get 503 (default 100)",
+                    cl::init(100));
+Flag<int> replicas("replication-count", "Runs of a model that a device takes at once (default 2)",
+                   cl::init(2));
+Flag<int> batchSize("max-batch-size",
+                    "Requests to an ONNX model that may run as one batch (default 1)", cl::init(1));
+Flag<int> batchWait("max-batch-wait-us",
+                    "Microseconds that a request may wait for others to join it (default 0)");
+Flag<int> cachedShapes("max-cached-shapes",
+                       "Sets of input shapes that stay compiled for each model (default 16)",
+                       cl::init(16));
+Flag<int64_t> shapeMemory("max-shape-memory",
+                          "MiB for the intermediate tensors of those shapes (default 2048)",
+                          cl::init(2048));
+
+/// Those about one model or one run.
+void removeUnfitFlags() {
+  for (const char *name :
+       {"m", "model", "weights", "model-input", "model-input-name", "onnx-define-symbol", "outputs",
+        "load-profile", "enable-channelwise", "quantization-precision", "quantization-schema",
+        "quantization-calibration", "assert-all-nodes-quantized", "dump-graph-DAG", "json",
+        "profile-layers", "trace-path"})
+    cl::getRegisteredOptions().at(name)->removeArgument();
+}
+
+HttpConfig readHttpFlags() {
+  int64_t bodyBytes = bodySize.within(1, int64_t{1} << 31);
+  requireFlags(!std::isnan(*timeout), "-http-timeout must be a number");
+  return {.address = *address,
+          .port = static_cast<uint16_t>(port.within(0, 65535)),
+          .maxBodyBytes = bodyBytes,
+          .memoryBytes = requestMemory.isGiven() ? requestMemory.within(1, mostMebibytes) * mebibyte
+                                                 : std::max(1024 * mebibyte, 16 * bodyBytes),
+          .maxConnections = static_cast<size_t>(connections.within(1, 1 << 20)),
+          .timeout = std::chrono::milliseconds(std::lround(1e3 * timeout.within(0.001, 86400)))};
+}
+
+ServingConfig readServingFlags(const ModelOptions &options) {
+  requireFlags(!batchWait.isGiven() || *batchSize > 1,
+               "-max-batch-wait-us has no effect without -max-batch-size");
+  CompilationContext context = options.context;
+  context.precisionConfig.floatKind = options.floatKind(false);
+  context.saturateHost = true;
+  context.replicationCount = replicas.within(1, 256);
+  context.batching = {static_cast<unsigned>(batchSize.within(1, 256)),
+                      std::chrono::microseconds(batchWait.within(0, 60'000'000))};
+  return {.context = context,
+          .maxRunning = std::ssize(options.devices) * *replicas * *batchSize,
+          .maxWaiting = queueSize.within(0, 1 << 20),
+          .maxCachedShapes = static_cast<size_t>(cachedShapes.within(1, 4096)),
+          .maxShapeBytes = shapeMemory.within(1, mostMebibytes) * mebibyte};
+}
+
+bool run() {
+  requireFlags(!folder.empty(), "name a folder of models with -model-repository");
+  ModelOptions options = readSharedFlags();
+  ServingConfig serving = readServingFlags(options);
+  HttpConfig httpConfig = readHttpFlags();
+  std::signal(SIGPIPE, SIG_IGN); // The server outlives whoever reads its log.
+
+  HttpServer http(httpConfig);
+  // Each model bounds its own queue, so that one that is overloaded leaves room for the others.
+  Networks networks(options.devices, {.maxActiveRequests = std::max<size_t>(
+                                          HostConfig().maxActiveRequests, 2 * serving.maxRunning),
+                                      .maxQueueSize = 2 * httpConfig.maxConnections});
+  Repository repository(*folder, serving, networks);
+  repository.loadAll();
+  Routes routes(http, networks, repository);
+
+  fmt::print("Listening on {}\n", http.url());
+  std::fflush(stdout);
+  http.run([&](const RequestHead &head) { return routes.route(head); });
+  return true;
+}
+
+} // namespace
+} // namespace ingot::server
+
+int main(int argc, char **argv) {
+  ingot::server::removeUnfitFlags();
+  return ingot::runTool(argc, argv, ingot::server::overview, [] { return ingot::server::run(); });
+}
