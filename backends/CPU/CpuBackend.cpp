@@ -37,23 +37,46 @@ std::map<std::string, std::string> labelsFor(const ObjectCode &code, const Progr
   return labels;
 }
 
+/// On one core: the sums, the elementwise work around them, and the way to memory and back.
+double estimateSeconds(const Group &group, const Target &target, const ConvCycles &convs) {
+  constexpr double cyclesPerSecond = 3e9;
+  constexpr double cyclesPerCall = 500;
+  constexpr double cyclesPerVector = 0.5;
+  constexpr double bytesPerCycle = 16;
+  auto lanes = static_cast<double>(target.lanesOf(sizeof(float)));
+  double cycles = cyclesPerCall;
+  for (const auto &[node, consumer] : group.members) {
+    int64_t work = node->result().type().size();
+    if (node->as<PackedConv>())
+      cycles += convs.at(node->op.get());
+    else if (node == group.anchor)
+      work = std::max({work, node->op->countOperations(*node) / 2,
+                       node->operands.empty() ? 0 : 4 * node->operands[0].type().size()});
+    cycles += cyclesPerVector * static_cast<double>(work) / lanes;
+  }
+  int64_t bytes = group.root().result().type().bytes();
+  for (Value operand : group.operands)
+    bytes += constantOf(operand) ? 0 : operand.type().bytes();
+  return (cycles + static_cast<double>(bytes) / bytesPerCycle) / cyclesPerSecond;
+}
+
 class CpuBackend final : public Backend {
 public:
   CpuBackend(Target target, CpuConfig config, DumpConfig dumps)
       : target_(std::move(target)), config_(std::move(config)), dumps_(std::move(dumps)) {}
 
+  bool canRun(const Node &node) const override {
+    auto isComplex = [](Value value) { return value.kind() == ElemKind::Complex64; };
+    return std::ranges::none_of(node.operands, isComplex) &&
+           std::ranges::none_of(node.allResults(), isComplex);
+  }
+
   Program lower(Function function) const override {
-    std::optional<Tuner> tuner;
-    if (config_.tune)
-      tuner.emplace([this](Function trial) { return compileTrial(std::move(trial)); }, identity(),
-                    config_.cacheDir);
-    function = fuseRows(settleReshapes(function));
-    // A network that calls a library cannot be stored, and would lose its tuning.
-    bool mustBeStored = config_.kernels == CpuKernels::Auto && !config_.cacheDir.empty();
-    function =
-        chooseProviders(function, target_, mustBeStored ? CpuKernels::Generated : config_.kernels,
-                        tuner ? &*tuner : nullptr);
-    return buildProgram(foldConstants(std::move(function)), fuse);
+    return lowerWith(Packing::Fastest, std::move(function));
+  }
+
+  Program lowerCompactly(Function function) const override {
+    return lowerWith(Packing::Compact, std::move(function));
   }
 
   Code generate(const Program &program) const override {
@@ -89,6 +112,24 @@ public:
   }
 
 private:
+  Program lowerWith(Packing packing, Function function) const {
+    std::optional<Tuner> tuner;
+    if (config_.tune)
+      tuner.emplace([this](Function trial) { return compileTrial(std::move(trial)); }, identity(),
+                    config_.cacheDir);
+    function = fuseRows(settleReshapes(function));
+    // A network that calls a library cannot be stored, and would lose its tuning.
+    bool mustBeStored = config_.kernels == CpuKernels::Auto && !config_.cacheDir.empty();
+    ConvCycles cycles;
+    function =
+        chooseProviders(function, target_, mustBeStored ? CpuKernels::Generated : config_.kernels,
+                        tuner ? &*tuner : nullptr, packing, cycles);
+    Program program = buildProgram(foldConstants(std::move(function)), fuse);
+    for (Program::Call &call : program.calls)
+      call.seconds = estimateSeconds(call.group, target_, cycles);
+    return program;
+  }
+
   Artifact compileTrial(Function trial) const {
     Program program = buildProgram(foldConstants(std::move(trial)), fuse);
     return assemble(program, CpuBackend(target_, {}, {}).generate(program).kernels);

@@ -45,10 +45,23 @@ private:
   std::vector<Parameter> results_;
 };
 
+double estimateSeconds(const Node &node) {
+  constexpr double perCall = 1e-6;
+  constexpr double perElement = 5e-9;
+  constexpr double perOperation = 3e-10;
+  double seconds = perCall + perOperation * static_cast<double>(node.op->countOperations(node));
+  for (const Node::Result &result : node.results)
+    seconds += perElement * static_cast<double>(result.type.size());
+  return seconds;
+}
+
 class Interpreter final : public Backend {
 public:
   Program lower(Function function) const override {
-    return buildProgram(std::move(function), oneGroupPerNode);
+    Program program = buildProgram(std::move(function), oneGroupPerNode);
+    for (Program::Call &call : program.calls)
+      call.seconds = estimateSeconds(call.group.root());
+    return program;
   }
 
   Code generate(const Program &program) const override {

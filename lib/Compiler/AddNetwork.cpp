@@ -1,24 +1,96 @@
 // The one method of HostManager that needs the compiler.
 #include "Compiler/CompileBatch.h"
+#include "Compiler/PartitionReport.h"
 #include "Runtime/HostState.h"
-#include "Runtime/Placement.h"
+#include "Support/Machine.h"
+#include "Support/Memory.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ingot {
 namespace {
 
-Network compileAndPlace(Function function, const Devices &devices,
-                        const CompilationContext &context) {
-  std::string name = function.name();
-  return placeNetwork(name, devices, context, [&](const std::string &backend, size_t batch) {
-    // With one backend the largest batch is the last compilation, which may consume the function.
-    bool isOnlyBackend = std::ranges::all_of(
-        devices, [&](const auto &device) { return device->config().backendName == backend; });
-    bool isLast = isOnlyBackend && batch == context.batching.maxBatchSize;
-    return shareConstants(
-        compileBatch(isLast ? std::move(function) : Function(function), batch, backend, context));
+bool runsAll(const Backend &backend, const Function &function, const PrecisionConfig &precision) {
+  auto hasKernels = [&](const Function &candidate) {
+    for (const Node &node : candidate.graph().nodes())
+      if (!backend.canRun(node))
+        return false;
+    return true;
+  };
+  return hasKernels(function) || hasKernels(prepare(function, precision));
+}
+
+/// Whether a split could help. If not, nothing needs to keep the source's weights for one.
+bool mayNeedSplit(const Function &function, const Devices &devices,
+                  const CompilationContext &context) {
+  constexpr double mostGrowth = 16; // By packing, padding and decomposing.
+  double bytes = 0;
+  for (const Node &node : function.graph().nodes())
+    for (const Node::Result &result : node.results)
+      bytes += static_cast<double>(std::max(result.type.bytes(), cacheLineBytes)) *
+               (node.as<Constant>() ? 1 : context.replicationCount);
+  return std::ranges::any_of(devices, [&](const auto &device) {
+    auto free = static_cast<double>(device->capacityBytes() - device->usedBytes());
+    return std::cmp_less(device->capacityBytes(), usableMemory()) && bytes * mostGrowth > free;
   });
+}
+
+Network placeWhole(Function function, const Devices &devices, const CompilationContext &context) {
+  std::string name = function.name();
+  bool isOnlyBackend = std::ranges::all_of(devices, [&](const auto &device) {
+    return device->config().backendName == devices[0]->config().backendName;
+  });
+  std::map<std::string, std::shared_ptr<const Artifact>> unbatched;
+  auto artifactFor = [&](const std::string &backend, size_t batch) {
+    if (!isOnlyBackend &&
+        !runsAll(*makeBackend(backend, context), function, context.precisionConfig))
+      return std::shared_ptr<const Artifact>();
+    // With one backend the largest batch is the last compilation, which may consume the function.
+    bool isLast = isOnlyBackend && batch == context.batching.maxBatchSize;
+    std::shared_ptr<const Artifact> artifact = shareConstants(
+        compileBatch(isLast ? std::move(function) : Function(function), batch, backend, context));
+    unbatched.emplace(backend, artifact);
+    return artifact;
+  };
+  Network network = placeNetwork(name, devices, context, artifactFor);
+
+  Part whole;
+  for (const Network::Slot &slot : network.stages[0].slots)
+    if (std::ranges::count(whole.devices, slot.device) == 0)
+      whole.devices.push_back(slot.device);
+  whole.artifact = unbatched.at(devices[whole.devices[0]]->config().backendName);
+  dumpPartition(name, {network.signature, {whole}, {1}}, devices, context);
+  return network;
+}
+
+Network placeSplit(Function function, const Devices &devices, const CompilationContext &context) {
+  if (context.batching.maxBatchSize != 1)
+    fail(ErrorCode::Unsupported, "a split network cannot batch requests: maxBatchSize must be 1");
+  std::string name = function.name();
+  Partition split =
+      partition(std::move(function), devices, context,
+                [&](const std::string &backend) { return makeBackend(backend, context); });
+  dumpPartition(name, split, devices, context);
+  return placeParts(name, split.signature, split.parts, devices, context);
+}
+
+Network compileAndPlace(Function function, const Devices &devices, CompilationContext context) {
+  if (context.partition.parts > 1 || !context.partition.placement.empty())
+    return placeSplit(std::move(function), devices, context);
+  if (!mayNeedSplit(function, devices, context))
+    return placeWhole(std::move(function), devices, context);
+  // Only loading tells for sure, since a device may hold some of the weights already.
+  try {
+    return placeWhole(function, devices, context);
+  } catch (const Error &error) {
+    if (error.code() != ErrorCode::OutOfMemory)
+      throw;
+    if (context.batching.maxBatchSize > 1)
+      fail(error.code(), "{}, and a network that batches requests cannot be split", error.what());
+  }
+  context.dump.graph = nullptr; // It has been shown.
+  return placeSplit(std::move(function), devices, context);
 }
 
 } // namespace

@@ -114,6 +114,10 @@ Artifact compile(Function function, const Backend &backend, const CompilationCon
   return std::move(network.artifact);
 }
 
+void dumpGraph(const Function &function, const CompilationContext &context) {
+  dumpGraph(function.name(), {.graph = toText(function), .dot = toDot(function)}, context);
+}
+
 int64_t estimateTemporaryBytes(const Function &function) {
   int64_t most = 0;
   for (const Node &node : function.graph().nodes()) {

@@ -15,6 +15,9 @@ Function prepare(Function function, const PrecisionConfig &precision,
 /// The pipeline up to the backend's program, with the dumps that `context` asks for.
 Program lower(Function function, const Backend &backend, const CompilationContext &context);
 
+/// Writes a prepared function wherever `context` asks for the final graph.
+void dumpGraph(const Function &function, const CompilationContext &context);
+
 /// The memory that the most demanding node needs for its operands and results, as they are now.
 int64_t estimateTemporaryBytes(const Function &function);
 

@@ -18,8 +18,14 @@ public:
 
   virtual ~Backend() = default;
 
-  /// Chooses kernels and layouts for a function of primitives, and fuses it.
+  /// Whether it has a kernel for this primitive.
+  virtual bool canRun(const Node & /*node*/) const { return true; }
+
+  /// Chooses kernels and layouts for a function of primitives, and fuses it. The program tells what
+  /// that costs: it has the packed weights, the size of the temporaries and each call's time.
   virtual Program lower(Function function) const = 0;
+  /// The same, without the methods that spend larger weights to save time.
+  virtual Program lowerCompactly(Function function) const { return lower(std::move(function)); }
   virtual Code generate(const Program &program) const = 0;
 
   /// The settings and the hardware that its results depend on. Empty if it never saves its code.

@@ -1,4 +1,5 @@
 ingot_library(Lowering
   SOURCES Addresses.cpp Concatenations.cpp Fusion.cpp LoopNest.cpp LowerToLoops.cpp
-          MemoryPlanner.cpp Program.cpp Reshapes.cpp RowRegions.cpp RowStages.cpp
+          MemoryPlanner.cpp Program.cpp ProgramSlicer.cpp Reshapes.cpp
+          RowRegions.cpp RowStages.cpp
   USES Ops Runtime)

@@ -14,13 +14,6 @@ namespace {
 
 using Area = Location::Area;
 
-/// The value whose buffer `value` lies in.
-Value storageOf(Value value) {
-  while (producer<Reshape>(value))
-    value = operandOf(value);
-  return value;
-}
-
 /// Copies each output that is an input, a constant or another output, so that a kernel writes it.
 void giveOutputsOwnStorage(Graph &graph) {
   std::vector<NamedValue> outputs = graph.outputs();
@@ -116,6 +109,14 @@ std::string operatorsOf(const Group &group) {
   return text;
 }
 
+} // namespace
+
+Value storageOf(Value value) {
+  while (producer<Reshape>(value))
+    value = operandOf(value);
+  return value;
+}
+
 std::vector<Port> portsOf(const std::vector<NamedValue> &values) {
   std::vector<Port> ports;
   ports.reserve(values.size());
@@ -124,9 +125,7 @@ std::vector<Port> portsOf(const std::vector<NamedValue> &values) {
   return ports;
 }
 
-} // namespace
-
-Program buildProgram(Function function, GroupingPolicy formGroups) {
+Program buildProgram(Function function, const GroupingPolicy &formGroups) {
   Program program{std::move(function)};
   giveOutputsOwnStorage(program.function.graph());
   assignBuffers(program, formGroups(program.function.graph()));
@@ -162,7 +161,7 @@ Artifact assemble(const Program &program, std::span<const std::shared_ptr<const 
   for (const auto &[value, location] : program.buffers)
     if (location.area == Area::Constant)
       artifact.constants.push_back(*constantOf(value));
-  for (size_t index = 0; const auto &[group, arguments] : program.calls) {
+  for (size_t index = 0; const auto &[group, arguments, seconds] : program.calls) {
     Artifact::Step step{
         .layer = group.layer(),
         .operators = operatorsOf(group),

@@ -3,6 +3,8 @@
 #include "Lowering/Fusion.h"
 #include "Runtime/Artifact.h"
 
+#include <functional>
+
 namespace ingot {
 
 /// Kernel calls, in order, on buffers whose memory is planned.
@@ -16,6 +18,8 @@ struct Program {
     Group group;
     /// The buffers of the group's operands, then those of its results.
     std::vector<size_t> arguments;
+    /// The backend's estimate, by which the parts of a split network are balanced.
+    double seconds = 0;
   };
 
   /// Owns the nodes that the calls refer to.
@@ -25,10 +29,15 @@ struct Program {
   int64_t temporaryBytes = 0;
 };
 
-using GroupingPolicy = std::vector<Group> (*)(const Graph &);
+using GroupingPolicy = std::function<std::vector<Group>(const Graph &)>;
 
 /// `function` has no composites.
-Program buildProgram(Function function, GroupingPolicy formGroups);
+Program buildProgram(Function function, const GroupingPolicy &formGroups);
+
+/// The value whose buffer `value` lies in.
+Value storageOf(Value value);
+
+std::vector<Port> portsOf(const std::vector<NamedValue> &values);
 
 std::string toText(const Program &program);
 

@@ -13,14 +13,6 @@ namespace {
 using Artifacts = std::vector<std::shared_ptr<const Artifact>>;
 using Slots = std::vector<Network::Slot>;
 
-unsigned replicasIn(const CompilationContext &context) {
-  constexpr unsigned most = 1024;
-  if (context.replicationCount < 1 || context.replicationCount > most)
-    fail(ErrorCode::InvalidArgument, "replicationCount must lie between 1 and {}, not {}", most,
-         context.replicationCount);
-  return context.replicationCount;
-}
-
 /// A few sizes, of which any number of requests is a short sum. So nothing is ever padded.
 std::vector<size_t> batchSizesFor(const BatchingConfig &batching) {
   constexpr unsigned most = 1024;
@@ -113,6 +105,14 @@ std::unique_ptr<Network::Frame> frameForCuts(const std::map<std::string, size_t>
 }
 
 } // namespace
+
+unsigned replicasIn(const CompilationContext &context) {
+  constexpr unsigned most = 1024;
+  if (context.replicationCount < 1 || context.replicationCount > most)
+    fail(ErrorCode::InvalidArgument, "replicationCount must lie between 1 and {}, not {}", most,
+         context.replicationCount);
+  return context.replicationCount;
+}
 
 std::shared_ptr<const Artifact> shareConstants(Artifact artifact) {
   static TensorPool pool;

@@ -6,6 +6,9 @@
 
 namespace ingot {
 
+/// Throws if the context's replicationCount is out of range.
+unsigned replicasIn(const CompilationContext &context);
+
 /// Networks with the same weights, packed the same way, share them, whatever Module they came in.
 std::shared_ptr<const Artifact> shareConstants(Artifact artifact);
 

@@ -1,1 +1,1 @@
-ingot_test(Compiler SOURCES AddNetworkTest.cpp NetworkCacheTest.cpp USES Testing)
+ingot_test(Compiler SOURCES AddNetworkTest.cpp NetworkCacheTest.cpp PartitionTest.cpp USES Testing)

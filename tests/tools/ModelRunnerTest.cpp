@@ -44,6 +44,18 @@ TEST_F(ModelRunner, TakesInputsByOrderAndByName) {
   EXPECT_THAT(second.toValues(), ElementsAre(-1, -2, -3, -4, -5, -6));
 }
 
+TEST_F(ModelRunner, SplitsANetworkAndShowsThePlan) {
+  std::string twoDevices = withInputs + "-num-devices=2 ";
+  EXPECT_THAT(outputOf(twoDevices + "-partition-parts=2").toValues(),
+              ElementsAre(0, -20, 20, 0, 40, 20));
+  EXPECT_THAT(run(twoDevices + "-dump-partition").out, HasSubstr("100.0%"));
+  EXPECT_THAT(run(twoDevices + "-dump-partition -partition-placement=Sub=1,Neg=0").out,
+              HasSubstr("CPU device 1"));
+  EXPECT_THAT(readFile(folder / "partition.dot"), HasSubstr("part1 -> out"));
+  expectOneLineError(twoDevices + "-partition-placement=Neg", "NAME=DEVICE");
+  expectOneLineError(twoDevices + "-partition-parts=3", "3 parts need");
+}
+
 TEST_F(ModelRunner, ANamedInputReplacesItsInitializer) {
   write("half.npy", {ElemKind::F32, {}}, {0.5});
   EXPECT_THAT(outputOf(withInputs + "-input=scale=half.npy").toValues(),

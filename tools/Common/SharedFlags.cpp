@@ -47,6 +47,12 @@ Flag<int> devices("num-devices", "Devices of the backend (also -numDevices; defa
                                  "resnet-bench, otherwise one for each NUMA node)");
 Alias devicesAlias("numDevices", devices);
 Flag<int64_t> cpuMemory("cpu-memory", "The memory of each device, in kB (default: all)");
+Flag<int> parts("partition-parts", "Split the network into a pipeline over so many devices");
+ListFlag<std::string>
+    placement("partition-placement",
+              "Layers and operator kinds with their devices, such as conv1=0,fc=1");
+Flag<bool> dumpPartition("dump-partition",
+                         "Print which layers are on which device, and write partition.dot");
 
 Flag<bool> convertToFp16("convert-to-fp16",
                          "Store floating point in 16 bits (also -convertToFP16)");
@@ -130,12 +136,31 @@ CpuConfig readCpuConfig() {
   return config;
 }
 
+PartitionConfig readPartitionConfig() {
+  PartitionConfig config{.parts =
+                             parts.isGiven() ? static_cast<unsigned>(parts.within(1, 256)) : 0};
+  for (const std::string &rule : *placement) {
+    auto [nodes, position] = llvm::StringRef(rule).rsplit('=');
+    size_t device = 0;
+    if (nodes.empty() || !llvm::to_integer(position, device, 10))
+      fail(ErrorCode::InvalidArgument, "-partition-placement: {} is not of the form NAME=DEVICE",
+           quote(rule));
+    config.placement.push_back({nodes.str(), device});
+  }
+  return config;
+}
+
 DumpConfig readDumps() {
   auto streamFor = [](const Flag<bool> &flag) {
     return !*flag ? nullptr : *json ? &std::cerr : &std::cout;
   };
-  return {streamFor(dumpGraph), streamFor(dumpIr), streamFor(dumpLlvmIr), streamFor(dumpLlvmAsm),
-          *dumpGraphDag};
+  return {streamFor(dumpGraph),
+          streamFor(dumpIr),
+          streamFor(dumpLlvmIr),
+          streamFor(dumpLlvmAsm),
+          *dumpGraphDag,
+          streamFor(dumpPartition),
+          *dumpPartition ? "partition.dot" : ""};
 }
 
 ModelOptions readOptions(unsigned defaultDevices) {
@@ -148,17 +173,18 @@ ModelOptions readOptions(unsigned defaultDevices) {
       requireWritable(**output);
   applyThreadFlags();
 
-  ModelOptions options{.model = *model,
-                       .weights = *weights,
-                       .ports = readPortFlags(),
-                       .devices = readDevices(defaultDevices),
-                       .context = {.cpu = readCpuConfig(), .dump = readDumps()},
-                       .convertToFp16 = convertToFp16.given(),
-                       .fp16Format = fp16Format.given(),
-                       .profilePath = *profile,
-                       .json = *json,
-                       .profileLayers = *profileLayers,
-                       .tracePath = *tracePath};
+  ModelOptions options{
+      .model = *model,
+      .weights = *weights,
+      .ports = readPortFlags(),
+      .devices = readDevices(defaultDevices),
+      .context = {.cpu = readCpuConfig(), .dump = readDumps(), .partition = readPartitionConfig()},
+      .convertToFp16 = convertToFp16.given(),
+      .fp16Format = fp16Format.given(),
+      .profilePath = *profile,
+      .json = *json,
+      .profileLayers = *profileLayers,
+      .tracePath = *tracePath};
   if (*quantizationPrecision != "Int8")
     fail(ErrorCode::Unsupported, "-quantization-precision={}: only Int8 is supported",
          *quantizationPrecision);
@@ -181,7 +207,8 @@ ModelOptions readSharedFlags(unsigned defaultDevices) {
 
 void removeFlagsForRunning() {
   for (cl::Option *flag : std::initializer_list<cl::Option *>{
-           &pinThreads, &spinUs, &devices, &devicesAlias, &cpuMemory, &profileLayers, &tracePath})
+           &pinThreads, &spinUs, &devices, &devicesAlias, &cpuMemory, &parts,
+           std::addressof(placement), &dumpPartition, &profileLayers, &tracePath})
     flag->removeArgument();
 }
 

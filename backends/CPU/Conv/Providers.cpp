@@ -32,6 +32,22 @@ void proposeLibraries(const Layer &layer, Candidates &candidates) {
                             }});
 }
 
+/// Drops the candidates whose weights are clearly larger than they need be. A direct one stays,
+/// since tuning checks the others against it.
+void keepCompact(const Layer &layer, Candidates &candidates) {
+  std::map<std::string, int64_t> bytes;
+  int64_t direct = INT64_MAX;
+  for (const Candidate &candidate : candidates) {
+    const Node &conv = lower(candidate, layer).node(); // Its nodes stay unused.
+    for (Value packed : std::span(conv.operands).subspan(1))
+      bytes[candidate.name] += packed.type().bytes();
+    if (candidate.name.starts_with("direct"))
+      direct = std::min(direct, bytes[candidate.name]);
+  }
+  std::erase_if(candidates,
+                [&](const Candidate &c) { return bytes[c.name] - direct > direct / 8; });
+}
+
 /// What a library that was asked for by name has done with the layers.
 class ForcedLibrary {
 public:
@@ -65,7 +81,7 @@ private:
 } // namespace
 
 Function chooseProviders(const Function &function, const Target &target, CpuKernels choice,
-                         Tuner *tuner) {
+                         Tuner *tuner, Packing packing, ConvCycles &cycles) {
   std::optional<ForcedLibrary> forced;
   if (choice == CpuKernels::OneDnn || choice == CpuKernels::Xsmm)
     forced.emplace(choice);
@@ -79,13 +95,20 @@ Function chooseProviders(const Function &function, const Target &target, CpuKern
       fail(ErrorCode::Unsupported, "the CPU backend cannot convolve nothing but padding");
     Layer layer{node, ConvProblem::of(node),   target,
                 b,    r.map(node.operands[0]), r.map(node.operands[1])};
+    auto note = [&](Value conv, const Candidate &candidate) {
+      cycles[conv.node().op.get()] = candidate.cycles;
+      return conv;
+    };
+    Candidates candidates = candidatesFor(layer);
     if (Offer offer = forced ? forced->offer(layer) : Declined();
         std::holds_alternative<Value>(offer))
-      return std::get<Value>(offer);
-    Candidates candidates = candidatesFor(layer);
+      return note(std::get<Value>(offer), candidates.front());
+    if (packing == Packing::Compact)
+      keepCompact(layer, candidates);
     if (tuner && choice == CpuKernels::Auto && target.isHost)
       proposeLibraries(layer, candidates);
-    return lower(tuner ? tuner->fastest(layer, candidates) : candidates.front(), layer);
+    const Candidate &chosen = tuner ? tuner->fastest(layer, candidates) : candidates.front();
+    return note(lower(chosen, layer), chosen);
   });
   if (forced)
     forced->report();

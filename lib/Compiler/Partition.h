@@ -1,0 +1,23 @@
+// Splits a function across devices. docs/partitioning.md has the rules.
+#pragma once
+
+#include "Lowering/Backend.h"
+#include "Runtime/Placement.h"
+
+namespace ingot {
+
+struct Partition {
+  Signature signature;
+  std::vector<Part> parts;
+  /// An estimate for each part.
+  std::vector<double> seconds;
+};
+
+using BackendFor = std::function<std::unique_ptr<Backend>(const std::string &name)>;
+
+/// Plans for the memory that is free now, and compiles the parts. Throws OutOfMemory, with what is
+/// needed and what is free, if nothing fits.
+Partition partition(Function function, const Devices &devices, const CompilationContext &context,
+                    const BackendFor &backendFor);
+
+} // namespace ingot
