@@ -50,13 +50,15 @@ enum class Loading : uint8_t { Read, ReadOntoHugePages, Mapped };
 /// Calls the bundle's own entries, as a C program does.
 class Program {
 public:
-  Program(const Bundle &bundle, const NamedTensors &inputs, const Function &function, Loading loading)
+  Program(const Bundle &bundle, const NamedTensors &inputs, const Function &function,
+          Loading loading)
       : library_(bundle.files.at("net.so")) {
     auto allocate = [&](int64_t bytes) {
       return loading == Loading::Read ? onOrdinaryPages(bytes) : allocateZeroed(bytes);
     };
     std::string path = *folder + "/net.weights.bin";
-    constants_ = loading == Loading::Mapped ? mapFile(path).owner : allocate(bundle.sizes.constants);
+    constants_ =
+        loading == Loading::Mapped ? mapFile(path).owner : allocate(bundle.sizes.constants);
     if (loading != Loading::Mapped)
       std::ifstream(path).read(bytesOf(constants_), bundle.sizes.constants);
     mutables_ = allocate(bundle.sizes.mutables);
@@ -75,7 +77,9 @@ public:
   }
 
 private:
-  static char *bytesOf(const Area &area) { return static_cast<char *>(const_cast<void *>(area.get())); }
+  static char *bytesOf(const Area &area) {
+    return static_cast<char *>(const_cast<void *>(area.get()));
+  }
 
   SharedLibrary library_;
   Area constants_, mutables_, activations_, scratch_;

@@ -40,7 +40,8 @@ public:
   void addEach(const ModelStatistics &models, uint64_t NetworkStatistics::*count,
                const std::string &outcome = "") {
     for (const auto &[model, statistics] : models)
-      add(labelsOf(model) + (outcome.empty() ? "" : "," + label("outcome", outcome)),
+      add(outcome.empty() ? labelsOf(model)
+                          : fmt::format("{},{}", labelsOf(model), label("outcome", outcome)),
           statistics.*count);
   }
 
