@@ -75,7 +75,7 @@ TEST_F(AddBundle, EachDamagedFileIsNamed) {
   std::string otherWeights = readFile(folder / "net.weights.bin");
   std::string otherLibrary = readFile(folder / "net.so");
   write(dense());
-  auto expectRefusal = [&](const std::string &file, auto damage, const std::string &text) {
+  auto expectRefusal = [&](const std::string &file, const auto &damage, const std::string &text) {
     std::string whole = readFile(folder / file);
     std::string damaged = whole;
     damage(damaged);
@@ -83,7 +83,7 @@ TEST_F(AddBundle, EachDamagedFileIsNamed) {
     EXPECT_ERROR(host.addBundle("net", folder.path()), file + ": " + text);
     folder.write(file, whole);
   };
-  auto replacing = [](std::string before, std::string after) {
+  auto replacing = [](const std::string &before, const std::string &after) {
     return [=](std::string &text) { text.replace(text.find(before), before.size(), after); };
   };
   auto halve = [](std::string &bytes) { bytes.resize(bytes.size() / 2); };

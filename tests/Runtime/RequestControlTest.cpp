@@ -22,7 +22,7 @@ protected:
 TEST_F(RequestControl, AWaitingRequestEndsAtOnceWhenCancelledOrLate) {
   start({});
   add("a");
-  auto running = submit("a", 1);
+  submit("a", 1);
   auto cancelled = submit("a", 2);
   EXPECT_TRUE(scheduler->cancel(lastId));
   EXPECT_FALSE(scheduler->cancel(lastId));
