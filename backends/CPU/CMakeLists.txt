@@ -25,8 +25,8 @@ ingot_library(CPU
           Conv/OneDnn.cpp
           Conv/Outliers.cpp
           Conv/PanelLoop.cpp
+          Conv/Panels.cpp
           Conv/PointProducts.cpp
-          Conv/Problem.cpp
           Conv/Providers.cpp
           Conv/Sparse.cpp
           Conv/SparseKernel.cpp

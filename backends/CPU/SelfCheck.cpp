@@ -72,7 +72,7 @@ Tensor compileAndRun(const Target &target, const Function &function, const Tenso
     arguments.push_back(buffer.data());
   }
   ThreadPool thisThread(1);
-  artifact.steps[0].kernel->run(arguments, thisThread);
+  static_cast<const HostKernel &>(*artifact.steps[0].kernel).run(arguments, thisThread);
   return result;
 }
 

@@ -7,7 +7,7 @@
 namespace ingot {
 namespace {
 
-class ReferenceKernel final : public Kernel {
+class ReferenceKernel final : public HostKernel {
 public:
   explicit ReferenceKernel(const Group &group)
       : primitive_(std::dynamic_pointer_cast<const Primitive>(group.root().op)) {

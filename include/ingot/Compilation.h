@@ -58,6 +58,22 @@ struct CpuConfig {
   bool tune = false;
 };
 
+/// Whose convolution and matmul kernels the CUDA backend uses. `Plain` avoids the tensor cores.
+enum class GpuKernels : uint8_t { Auto, Generated, Plain, CuDnn, CuBlasLt };
+
+/// For the CUDA and OpenCL backends.
+struct GpuConfig {
+  /// Such as "sm_90". Empty: those of this machine's GPUs.
+  std::vector<std::string> architectures;
+  GpuKernels kernels = GpuKernels::Auto;
+  /// Lets tensor cores multiply f32, whose operands then keep only 10 bits of their fraction.
+  bool allowsTf32 = false;
+  /// A folder that keeps compiled kernels from run to run. Empty: none.
+  std::string cacheDir;
+  /// Measures the candidates for each layer. Later compilations find the result in `cacheDir`.
+  bool tune = false;
+};
+
 /// Where to write each stage, for those that are wanted.
 struct DumpConfig {
   std::ostream *graph = nullptr;
@@ -69,6 +85,8 @@ struct DumpConfig {
   /// Which layers are on which device, as a table and as DOT.
   std::ostream *partition = nullptr;
   std::string partitionDotFile;
+  /// Each kernel in CUDA or OpenCL C.
+  std::ostream *gpuSource = nullptr;
 };
 
 /// Requests that wait at the same time can run as one batch. Each keeps its own shapes and answer.
@@ -109,6 +127,7 @@ struct CompilationContext {
   /// Lets the name be taken. New requests then go to the new network, and the old one finishes
   /// those that it has accepted. Both are in memory meanwhile.
   bool replacesNetwork = false;
+  GpuConfig gpu;
 };
 
 } // namespace ingot

@@ -24,7 +24,7 @@ struct HostConfig {
 };
 
 struct DeviceConfig {
-  /// "CPU" or "Interpreter".
+  /// "CPU", "Interpreter", "CUDA" or "OpenCL".
   std::string backendName = "CPU";
   unsigned deviceID = 0;
   /// In bytes, for weights and temporary buffers. 0: all that there is.
@@ -37,6 +37,16 @@ struct DeviceConfig {
 /// are fewer than the nodes: each then spans the machine. Nodes are also ignored where the cgroup
 /// quota fits in one, or `setNumThreads` has asked for more threads than one has cores.
 std::vector<DeviceConfig> cpuDevices(unsigned count = 0);
+
+struct DeviceInfo {
+  /// What selects the device. Its `deviceMemory` is all that it has.
+  DeviceConfig config;
+  /// The maker's name for it.
+  std::string name;
+};
+
+/// A backend's devices on this machine. Throws, with the reason, if it has none.
+std::vector<DeviceInfo> listDevices(const std::string &backendName);
 
 struct KernelTime {
   std::string layer;
@@ -88,9 +98,10 @@ public:
   /// or it throws and none is. Move the module in, so that its weights can be freed on the way.
   /// This method alone needs Ingot::Compiler.
   void addNetwork(Module module, const CompilationContext &context = {});
-  /// Loads what `model-compiler -emit-shared` wrote, onto the CPU devices. Of several bundles in
-  /// `folder` it takes the one called `name`. Of `context`, only `saturateHost`, `replicationCount`
-  /// and `replacesNetwork` apply. A bundle is a program: load only those that you would run.
+  /// Loads what `model-compiler -emit-shared` wrote, onto its backend's devices. Of several bundles
+  /// in `folder` it takes the one called `name`. Of `context`, only `saturateHost`,
+  /// `replicationCount` and `replacesNetwork` apply. A bundle is a program: load only those that
+  /// you would run.
   void addBundle(const std::string &name, const std::string &folder,
                  const CompilationContext &context = {});
   bool networkAdded(const std::string &name) const;
@@ -101,6 +112,10 @@ public:
   void removeNetwork(const std::string &name);
   /// Removes every network.
   void clearHost();
+
+  /// A tensor of zeros for an input or an output. If there is a CUDA device it is pinned, so that
+  /// it travels without a copy on the host. It may outlive this object.
+  Tensor allocateTensor(const Type &type) const;
 
   /// Queues a request. The lowest priority number runs first, and ties in order of arrival.
   /// `callback` is called exactly once: on an executor thread or, if the request is refused, on

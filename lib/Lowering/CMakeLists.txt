@@ -1,5 +1,5 @@
 ingot_library(Lowering
-  SOURCES Addresses.cpp Concatenations.cpp Fusion.cpp LoopNest.cpp LowerToLoops.cpp
+  SOURCES Addresses.cpp Concatenations.cpp ConvProblem.cpp Fusion.cpp LoopNest.cpp LowerToLoops.cpp
           MemoryPlanner.cpp Program.cpp ProgramSlicer.cpp Reshapes.cpp
           RowRegions.cpp RowStages.cpp
   USES Ops Runtime)

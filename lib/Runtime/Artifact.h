@@ -15,15 +15,20 @@ struct Location {
   int64_t position;
 };
 
-/// Code that is ready to run. Several threads may run it at once, on different buffers.
+/// A step's code, in the form that its backend's devices take.
 class Kernel {
 public:
   virtual ~Kernel() = default;
-  virtual void run(std::span<void *const> arguments, ThreadPool &pool) const = 0;
   /// Whose code this is, such as "generated".
   virtual std::string_view provider() const = 0;
   /// Its algorithm, where there is a choice.
   virtual std::string_view method() const { return {}; }
+};
+
+/// Code that runs in this process. Several threads may run it at once, on different buffers.
+class HostKernel : public Kernel {
+public:
+  virtual void run(std::span<void *const> arguments, ThreadPool &pool) const = 0;
 };
 
 /// What a backend compiles a function to: all that a device needs, and nothing of the graph.

@@ -34,7 +34,7 @@ struct Launch {
   std::string method;
 };
 
-class CpuKernel final : public Kernel {
+class CpuKernel final : public HostKernel {
 public:
   /// `code` keeps `entry` loaded.
   CpuKernel(EntryPoint entry, std::shared_ptr<const void> code, Launch launch)

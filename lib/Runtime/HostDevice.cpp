@@ -95,7 +95,7 @@ public:
       remaining = remaining.subspan(arguments.size());
       auto start = context.recordKernelTimes ? Clock::now() : Clock::time_point();
       try {
-        step.kernel->run(arguments, *pool);
+        static_cast<const HostKernel &>(*step.kernel).run(arguments, *pool);
       } catch (const Error &error) {
         fail(error.code(), "{} {}: {}", step.operators, quote(step.layer), error.what());
       }

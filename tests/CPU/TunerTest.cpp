@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 using enum ElemKind;
 
 /// Writes `value` to its result after a delay.
-struct FakeKernel final : Kernel {
+struct FakeKernel final : HostKernel {
   float value;
   std::chrono::milliseconds delay;
 

@@ -52,7 +52,7 @@ struct Sighting {
 };
 
 /// Copies a weight to the output by way of a temporary, and notes where all that happened.
-class SpyKernel final : public Kernel {
+class SpyKernel final : public HostKernel {
 public:
   void run(std::span<void *const> arguments, ThreadPool &) const override {
     *static_cast<int *>(arguments[1]) = *static_cast<int *>(arguments[0]);

@@ -12,7 +12,7 @@ namespace ingot {
 constexpr int failing = -1, breaking = -2;
 
 /// Copies its input once the gate is open, and notes the order in which inputs came.
-class GateKernel final : public Kernel {
+class GateKernel final : public HostKernel {
 public:
   void run(std::span<void *const> arguments, ThreadPool &) const override {
     int value = *static_cast<int *>(arguments[1]) = *static_cast<int *>(arguments[0]);

@@ -11,7 +11,7 @@ inline const Type number(ElemKind::I32, {});
 /// Stands for an index that is out of range.
 constexpr int badInput = -1'000'000;
 
-class SumKernel final : public Kernel {
+class SumKernel final : public HostKernel {
 public:
   SumKernel(int offset, size_t count) : offset_(offset), count_(count) {}
 

@@ -1,5 +1,6 @@
 #include "CPU/Conv/AmxWeights.h"
 
+#include "CPU/Conv/Panels.h"
 #include "Support/Arithmetic.h"
 #include "Support/ThreadPool.h"
 #include "Tensor/Half.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "CPU/Conv/Problem.h"
+#include "Lowering/ConvProblem.h"
 
 namespace ingot::cpu {
 

@@ -1,6 +1,7 @@
 #include "CPU/Conv/Direct.h"
 
 #include "CPU/Conv/Methods.h"
+#include "CPU/Conv/Panels.h"
 #include "Support/Arithmetic.h"
 #include "Support/Memory.h"
 

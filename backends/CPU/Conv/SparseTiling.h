@@ -1,7 +1,7 @@
 #pragma once
 
-#include "CPU/Conv/Problem.h"
 #include "CPU/Target.h"
+#include "Lowering/ConvProblem.h"
 #include "Support/Arithmetic.h"
 
 namespace ingot::cpu {

@@ -2,7 +2,7 @@
 
 #include "Ops/Window.h"
 
-namespace ingot::cpu {
+namespace ingot {
 
 /// A convolution's shape, as kernels see it. A matmul is one too: its rows are pixels on a line.
 struct ConvProblem {
@@ -33,8 +33,4 @@ struct ConvProblem {
   bool isPadded() const;
 };
 
-/// Orders canonical weights as kernels read them: [panels, taps * words, width, word]. Each section
-/// of outputs is padded with zeros to whole panels, and each tap's inputs to whole words.
-Value packPanels(Builder &b, Value weights, int64_t sectionChannels, int64_t width, int64_t word);
-
-} // namespace ingot::cpu
+} // namespace ingot

@@ -1,0 +1,32 @@
+// What the compiler asks of this machine's GPUs.
+#pragma once
+
+#include "Runtime/Gpu/GpuKernel.h"
+
+namespace ingot::gpu {
+
+struct GpuInfo {
+  std::string name;
+  int64_t memoryBytes = 0;
+  /// 90 for sm_90, and 0 in OpenCL.
+  int capability = 0;
+  int multiprocessors = 0;
+  /// OpenCL also has processors and other accelerators. It lists GPUs first.
+  bool isGpu = true;
+};
+
+/// By device number. Throws, naming the backend and the cause, if there is none.
+std::vector<GpuInfo> listGpus(Api api);
+
+struct Timing {
+  double seconds = 0;
+  /// Why the candidate did not run. Empty if it did.
+  std::string failure;
+};
+
+/// Times each candidate alone on a device, on seeded operands. `constants` has an entry for each
+/// operand: its elements, or null. Results are not checked.
+std::vector<Timing> timeCandidates(unsigned device, const GpuKernel &kernel,
+                                   std::span<const Tensor *const> constants);
+
+} // namespace ingot::gpu
