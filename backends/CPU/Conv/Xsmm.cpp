@@ -1,9 +1,9 @@
 // The one file that knows libxsmm's API.
 #include "CPU/Conv/LibraryCall.h"
 
-#include "CPU/Conv/Panels.h"
 #if defined(INGOT_HAS_XSMM)
 
+#include "CPU/Conv/Panels.h"
 #include "CPU/Conv/SparseWeights.h"
 #include "Support/Arithmetic.h"
 

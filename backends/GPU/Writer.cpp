@@ -1,0 +1,1 @@
+#include "GPU/Writer.h"
