@@ -25,7 +25,7 @@ cpu::Candidates candidatesOf(const ConvLayer &layer, ElemKind kind) {
   for (const Node &node : function.graph().nodes())
     if (node.as<Conv>())
       return cpu::candidatesFor(
-          {node, cpu::ConvProblem::of(node), target, b, node.operands[0], node.operands[1]});
+          {node, ConvProblem::of(node), target, b, node.operands[0], node.operands[1]});
   return {};
 }
 
