@@ -6,7 +6,11 @@ file(CONFIGURE OUTPUT InstructionsText.inc @ONLY
 
 ingot_library(GPU
   SOURCES
+    Formula.cpp
     Nvrtc.cpp
+    Packing.cpp
+    Prelude.cpp
+    Scalars.cpp
     Writer.cpp
   USES Cache Lowering Transforms
   PRIVATE ${CMAKE_DL_LIBS})

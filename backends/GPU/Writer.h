@@ -13,7 +13,12 @@ namespace ingot::gpu {
 /// An expression in C.
 using Text = std::string;
 
-/// The text of one kernel.
+/// Both conditions, of which either may be empty.
+Text both(const Text &first, const Text &second);
+
+/// The text of one kernel. In both dialects it may use uchar, ushort, uint, ulong, Index and
+/// UnsignedIndex; GLOBAL and LOCAL for pointers, and SHARED for arrays in the outermost block;
+/// THREAD, BLOCK_X, BLOCK_Y, BLOCK_Z and BARRIER(); and the functions in Prelude.cpp.
 class Writer {
 public:
   /// `arguments` are the step's. They decide whether `Index` has 32 bits or 64.
@@ -27,6 +32,12 @@ public:
   }
   /// `header { body }`
   void block(const Text &header, FunctionRef<void()> body);
+  /// A loop from 0 up to `count`, whose counter `body` gets. A single turn needs no loop.
+  void loop(std::string_view hint, int64_t count, FunctionRef<void(const Text &)> body);
+  /// The same, for the kernel's compiler to unroll, so that arrays stay in registers.
+  void unrolled(std::string_view hint, int64_t count, FunctionRef<void(const Text &)> body);
+  /// `body`, where `condition` holds. An empty condition always does.
+  void when(const Text &condition, FunctionRef<void()> body);
   /// Defines a constant with a new name that starts with `hint`, and returns the name.
   Text define(std::string_view type, std::string_view hint, const Text &value);
   Text freshName(std::string_view hint);
@@ -52,6 +63,7 @@ public:
 
 private:
   void append(std::string_view text);
+  Text parameters() const;
 
   Target target_;
   bool hasWideIndices_;
