@@ -2,5 +2,17 @@ ingot_library(Runtime
   SOURCES Alarms.cpp BundleLoader.cpp CApi.cpp CpuKernel.cpp Device.cpp Dispatcher.cpp Executors.cpp
           HostDevice.cpp HostManager.cpp Manifest.cpp Network.cpp Placement.cpp Scheduler.cpp
           SharedLibrary.cpp Statistics.cpp
+          Gpu/Chooser.cpp
+          Gpu/CudaDriver.cpp
+          Gpu/Difference.cpp
+          Gpu/Driver.cpp
+          Gpu/DriverLibrary.cpp
+          Gpu/GpuDevice.cpp
+          Gpu/GpuSlot.cpp
+          Gpu/LibraryRoutine.cpp
+          Gpu/LoadedCandidate.cpp
+          Gpu/OpenClDriver.cpp
+          Gpu/Timing.cpp
+          Gpu/Trial.cpp
   USES Tensor
   PRIVATE ${CMAKE_DL_LIBS})

@@ -1,12 +1,29 @@
 #include "Runtime/Device.h"
 
+#include "Runtime/Gpu/GpuDevice.h"
 #include "Runtime/HostDevice.h"
 #include "Support/Errors.h"
+#include "Support/Machine.h"
 #include "Support/ThreadPool.h"
 
 #include <algorithm>
 
 namespace ingot {
+namespace {
+
+/// Nothing for a backend that runs on the host. Throws if there is no such backend.
+std::optional<gpu::Api> gpuApiOf(const std::string &backend) {
+  for (gpu::Api api : {gpu::Api::Cuda, gpu::Api::OpenCl})
+    if (backend == gpu::backendName(api))
+      return api;
+  if (backend != "CPU" && backend != "Interpreter")
+    fail(ErrorCode::Unsupported,
+         "there is no backend {}; the backends are CPU, Interpreter, CUDA and OpenCL",
+         quote(backend));
+  return std::nullopt;
+}
+
+} // namespace
 
 std::string Device::describe() const {
   return fmt::format("{} device {}", config_.backendName, config_.deviceID);
@@ -23,11 +40,25 @@ std::vector<DeviceConfig> cpuDevices(unsigned count) {
   return devices;
 }
 
+std::vector<DeviceInfo> listDevices(const std::string &backendName) {
+  std::vector<DeviceInfo> devices;
+  if (std::optional<gpu::Api> api = gpuApiOf(backendName)) {
+    for (unsigned id = 0; const gpu::GpuInfo &gpu : gpu::listGpus(*api))
+      devices.push_back({{backendName, id++, static_cast<uint64_t>(gpu.memoryBytes)}, gpu.name});
+    return devices;
+  }
+  for (DeviceConfig config : cpuDevices(backendName == "CPU" ? 0 : 1)) {
+    config.backendName = backendName;
+    config.deviceMemory = usableMemory();
+    devices.push_back({config, processorName()});
+  }
+  return devices;
+}
+
 std::unique_ptr<Device> makeDevice(const DeviceConfig &config) {
-  if (config.backendName == "CPU" || config.backendName == "Interpreter")
-    return std::make_unique<HostDevice>(config);
-  fail(ErrorCode::Unsupported, "there is no backend {}; the backends are CPU and Interpreter",
-       quote(config.backendName));
+  if (std::optional<gpu::Api> api = gpuApiOf(config.backendName))
+    return std::make_unique<gpu::GpuDevice>(*api, config);
+  return std::make_unique<HostDevice>(config);
 }
 
 } // namespace ingot

@@ -30,7 +30,8 @@ public:
   virtual int64_t usedBytes() const = 0;
   virtual int64_t capacityBytes() const = 0;
 
-  /// A tensor that counts as this device's memory. Throws OutOfMemory if it does not fit.
+  /// Zeros, in the host memory that this device reaches best. If that is its own, they count as
+  /// used. Throws OutOfMemory if they do not fit.
   virtual Tensor allocate(const Type &type) = 0;
 
   /// Makes `count` slots for the artifact, whose memory is given back when they are destroyed.

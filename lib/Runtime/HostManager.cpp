@@ -48,6 +48,13 @@ void HostManager::removeNetwork(const std::string &name) { state_->scheduler.rem
 
 void HostManager::clearHost() { state_->scheduler.clear(); }
 
+Tensor HostManager::allocateTensor(const Type &type) const {
+  for (const std::unique_ptr<Device> &device : state_->devices)
+    if (device->config().backendName == "CUDA" && !device->hasFailed)
+      return device->allocate(type);
+  return Tensor(type);
+}
+
 RunId HostManager::runNetwork(const std::string &name, std::unique_ptr<ExecutionContext> context,
                               ResultCallback callback, int64_t priority) {
   return state_->scheduler.submit(name, std::move(context), std::move(callback), priority);
