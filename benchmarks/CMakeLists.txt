@@ -1,3 +1,7 @@
+if(NOT INGOT_CPU_BACKEND) # The others time that backend.
+  return()
+endif()
+
 find_package(benchmark REQUIRED)
 
 ingot_library(Benchmarks SOURCES Layers.cpp USES Compiler Models)

@@ -1,3 +1,8 @@
+if(NOT INGOT_CPU_BACKEND)
+  ingot_library(CPU SOURCES LeftOut.cpp USES Cache Lowering Transforms)
+  return()
+endif()
+
 # oneDNN's own CMake package asks for OpenCL's headers, which nothing here needs.
 ingot_import_library(dnnl oneapi/dnnl/dnnl.hpp dnnl)
 

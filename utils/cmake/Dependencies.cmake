@@ -11,7 +11,11 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 add_library(Dependency::LLVM INTERFACE IMPORTED)
 target_include_directories(Dependency::LLVM INTERFACE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(Dependency::LLVM INTERFACE LLVM)
+if(INGOT_CPU_BACKEND)
+  target_link_libraries(Dependency::LLVM INTERFACE LLVM)
+else() # Flags and strings need only this archive.
+  target_link_libraries(Dependency::LLVM INTERFACE LLVMSupport)
+endif()
 
 # Imports a library by its files, for packages whose own CMake files are absent or need more.
 function(ingot_import_library name header)
