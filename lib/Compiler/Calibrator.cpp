@@ -11,7 +11,8 @@ Calibrator::Calibrator(Function function, Observed observed, const DeviceConfig 
 }
 
 CompilationContext Calibrator::contextFor(const CompilationContext &context) {
-  CompilationContext plain{.cpu = context.cpu};
+  CompilationContext plain{.cpu = context.cpu,
+                           .gpu = {.kernels = GpuKernels::Plain, .cacheDir = context.gpu.cacheDir}};
   // The same profile whichever kernels will use it.
   plain.cpu.kernels = CpuKernels::Generated;
   plain.cpu.tune = false;

@@ -159,7 +159,7 @@ TEST_F(ResnetBench, BadInputGetsOneLine) {
            {"-threads=2", "-threads"},
            {"-model=resnet51", "\"resnet51\" is neither"},
            {"-model=overfeat -baseSize=224", "231 to 262 pixels a side, not 224x224"},
-           {"-backend=CUDA", "no backend \"CUDA\""},
+           {"-backend=TPU", "no backend \"TPU\""},
            {"-backend=Interpreter -cpu-kernels=xsmm", "is for -backend=CPU"},
            {"-weights=absent", "absent: cannot open"},
            {"-weights=cut.safetensors", "cut.safetensors: "},

@@ -3,6 +3,7 @@
 
 #include "Common/ModelOptions.h"
 #include "Support/Errors.h"
+#include "Support/FunctionRef.h"
 
 #include <llvm/Support/CommandLine.h>
 
@@ -36,6 +37,21 @@ struct Flag : cl::opt<T> {
   std::string spelling = this->ArgStr.str();
 };
 
+/// Another spelling of a flag. Its errors use that spelling.
+template <typename T>
+struct Alias : cl::alias {
+  Alias(const char *name, Flag<T> &flag)
+      : cl::alias(llvm::StringRef(name), cl::desc("Another spelling"), cl::aliasopt(flag)),
+        flag(flag) {}
+
+  bool addOccurrence(unsigned position, llvm::StringRef, llvm::StringRef value, bool) override {
+    flag.spelling = ArgStr;
+    return static_cast<cl::Option &>(flag).addOccurrence(position, ArgStr, value);
+  }
+
+  Flag<T> &flag;
+};
+
 /// Values separated by commas.
 template <typename T>
 struct ListFlag : cl::list<T> {
@@ -66,6 +82,9 @@ inline void requireNotEmpty(std::initializer_list<const Flag<std::string> *> fla
     if (flag->isGiven() && flag->empty())
       fail(ErrorCode::InvalidArgument, "-{} is empty", flag->ArgStr.str());
 }
+
+/// `runTool`, for a tool that runs networks. With -list-devices it lists them in place of `body`.
+int runModelTool(int argc, char **argv, const char *overview, FunctionRef<bool()> body);
 
 /// Reads the flags that the model tools share, and applies those about threads.
 /// `defaultDevices` stands in for -num-devices; 0 is one for each NUMA node.

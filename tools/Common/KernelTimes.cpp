@@ -18,7 +18,7 @@ void KernelTimes::add(const std::string &network, const ExecutionContext &finish
 Json KernelTimes::layers(const ModelOptions &options) const {
   std::map<ElemKind, double> peaks;
   auto peakFor = [&](const KernelTime &kernel) -> Json {
-    if (kernel.operations == 0 || options.devices[0].backendName != "CPU")
+    if (kernel.operations == 0 || options.backends() != "CPU")
       return nullptr;
     auto [peak, isNew] = peaks.try_emplace(kernel.operandKind);
     if (isNew)

@@ -19,7 +19,7 @@ std::map<std::string, Value> namedResults(const Function &prepared) {
 }
 
 NamedTensors runForAll(Function prepared, const NamedTensors &inputs, const DeviceConfig &device,
-                       const CpuConfig &cpu) {
+                       const CompilationContext &settings) {
   prepared.graph().clearOutputs();
   for (const auto &[name, value] : namedResults(prepared))
     prepared.graph().addOutput(name, value);
@@ -28,7 +28,7 @@ NamedTensors runForAll(Function prepared, const NamedTensors &inputs, const Devi
   Module module;
   std::string name = module.addFunction(std::move(prepared)).name();
   HostManager host({device});
-  host.addNetwork(std::move(module), {.cpu = cpu});
+  host.addNetwork(std::move(module), {.cpu = settings.cpu, .gpu = settings.gpu});
   ExecutionContext context{.inputs = inputs};
   host.runNetworkBlocking(name, context);
   return context.outputs;
@@ -39,8 +39,7 @@ NamedTensors runForAll(Function prepared, const NamedTensors &inputs, const Devi
 Json compareLayers(const Function &function, const NamedTensors &inputs,
                    const ModelOptions &options) {
   Function prepared = prepare(function, options.context.precisionConfig, /*keepsUnquantized=*/true);
-  NamedTensors actual =
-      runForAll(prepared, inputs, {options.devices[0].backendName}, options.context.cpu);
+  NamedTensors actual = runForAll(prepared, inputs, options.sideDevice(), options.context);
   NamedTensors expected = runForAll(prepare(function, {}), inputs, {"Interpreter"}, {});
 
   std::multimap<double, Value, std::greater<>> byError;

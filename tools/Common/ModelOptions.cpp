@@ -1,9 +1,11 @@
 #include "Common/ModelOptions.h"
 
 #include "CPU/SelfCheck.h"
+#include "Common/DeviceList.h"
 #include "Support/Errors.h"
 #include "Transforms/Profile.h"
 
+#include <fmt/format.h>
 #include <glog/logging.h>
 
 namespace ingot {
@@ -16,8 +18,27 @@ ElemKind ModelOptions::floatKind(bool convertsByDefault) const {
   return ElemKind::F32;
 }
 
-std::string ModelOptions::instructionSet() const {
-  return devices[0].backendName == "CPU" ? cpu::checkedTarget(context.cpu).name : "scalar";
+std::string ModelOptions::backends() const {
+  std::vector<std::string> names;
+  for (const DeviceConfig &device : devices)
+    if (names.empty() || names.back() != device.backendName)
+      names.push_back(device.backendName);
+  return fmt::to_string(fmt::join(names, ","));
+}
+
+std::optional<std::string> ModelOptions::instructionSet() const {
+  for (const DeviceConfig &device : devices)
+    if (!isGpuBackend(device.backendName))
+      return device.backendName == "CPU" ? cpu::checkedTarget(context.cpu).name : "scalar";
+  return std::nullopt;
+}
+
+std::vector<std::string> ModelOptions::gpuNames() const {
+  std::vector<std::string> names;
+  for (const DeviceConfig &device : devices)
+    if (isGpuBackend(device.backendName))
+      names.push_back(gpuName(device));
+  return names;
 }
 
 void ModelOptions::checkProfileFits(const Model &opened) const {

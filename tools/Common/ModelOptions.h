@@ -25,8 +25,14 @@ struct ModelOptions {
   bool recordsKernelTimes() const { return profileLayers || !tracePath.empty(); }
   /// Throws if -fp16-format is given and nothing is converted.
   ElemKind floatKind(bool convertsByDefault) const;
-  /// The instruction set that the kernels use.
-  std::string instructionSet() const;
+  /// Such as "CUDA,CPU".
+  std::string backends() const;
+  /// The first device, for a network that a tool runs on the side. Its memory has no limit.
+  DeviceConfig sideDevice() const { return {devices[0].backendName, devices[0].deviceID}; }
+  /// Of the kernels that run on the processor, if any do.
+  std::optional<std::string> instructionSet() const;
+  /// The makers' names for the CUDA and OpenCL devices.
+  std::vector<std::string> gpuNames() const;
   /// Throws if the loaded profile is of another network, and warns if it is of other weights.
   void checkProfileFits(const Model &opened) const;
 };

@@ -1,31 +1,17 @@
-#include "CPU/Target.h"
+#include "Common/BackendFlags.h"
+#include "Common/DeviceList.h"
 #include "Common/Flags.h"
 #include "Compiler/ProfileCache.h"
-#include "Runtime/Device.h"
 #include "Support/Files.h"
 #include "ingot/Threads.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <nlohmann/json.hpp>
 
 #include <iostream>
 
 namespace ingot {
 namespace {
-
-/// Another spelling of a flag. Its errors use that spelling.
-template <typename T>
-struct Alias : cl::alias {
-  Alias(const char *name, Flag<T> &flag)
-      : cl::alias(llvm::StringRef(name), cl::desc("Another spelling"), cl::aliasopt(flag)),
-        flag(flag) {}
-
-  bool addOccurrence(unsigned position, llvm::StringRef, llvm::StringRef value, bool) override {
-    flag.spelling = ArgStr;
-    return static_cast<cl::Option &>(flag).addOccurrence(position, ArgStr, value);
-  }
-
-  Flag<T> &flag;
-};
 
 Flag<std::string> model(
     "model",
@@ -34,19 +20,13 @@ Flag<std::string> model(
 Alias modelAlias("m", model);
 Flag<std::string>
     weights("weights", "A safetensors file with torchvision's or timm's names (default: seeded)");
-Flag<std::string> backend("backend", "CPU (default) or Interpreter", cl::init("CPU"));
-Flag<std::string> mcpu("mcpu", "The processor to generate code for, such as x86-64-v3");
-ListFlag<std::string> mattr("mattr", "Processor features to add or remove, such as -avx512f");
+Flag<bool> listsDevices("list-devices", "Print the devices of all backends, and do nothing else");
 Flag<int> threads("num-threads",
                   "Threads that share a kernel (also -numThreads; default: the physical cores)");
 Alias threadsAlias("numThreads", threads);
 Flag<bool> pinThreads("pin-threads", "Keep each thread on a core of its own");
 Flag<int> spinUs("spin-us",
                  "Microseconds that an idle thread spins before it sleeps (default 500)");
-Flag<int> devices("num-devices", "Devices of the backend (also -numDevices; default: 1 in "
-                                 "resnet-bench, otherwise one for each NUMA node)");
-Alias devicesAlias("numDevices", devices);
-Flag<int64_t> cpuMemory("cpu-memory", "The memory of each device, in kB (default: all)");
 Flag<int> parts("partition-parts", "Split the network into a pipeline over so many devices");
 ListFlag<std::string>
     placement("partition-placement",
@@ -86,21 +66,9 @@ Flag<Calibration> calibration("quantization-calibration", "Where to clip activat
 Flag<bool> assertQuantized("assert-all-nodes-quantized",
                            "Fail if a convolution or a matmul cannot be quantized");
 
-Flag<CpuKernels>
-    cpuKernels("cpu-kernels", "Whose convolution and matmul kernels to use",
-               cl::values(clEnumValN(CpuKernels::Auto, "auto",
-                                     "Ingot's own, unless -tune finds faster (default)"),
-                          clEnumValN(CpuKernels::Generated, "generated", "Ingot's own"),
-                          clEnumValN(CpuKernels::OneDnn, "onednn", "oneDNN, where it is exact"),
-                          clEnumValN(CpuKernels::Xsmm, "xsmm", "libxsmm, where it is exact")));
-Flag<std::string> cacheDir("cache-dir", "A folder that keeps compiled networks (default: none)");
-Flag<bool> tune("tune", "Measure the candidates for each layer; -cache-dir keeps the result");
-
 Flag<bool> dumpGraph("dump-graph", "Print the final graph");
 Flag<std::string> dumpGraphDag("dump-graph-DAG", "Write the final graph to this DOT file");
 Flag<bool> dumpIr("dump-ir", "Print the program: buffers and kernel calls");
-Flag<bool> dumpLlvmIr("dump-llvm-ir", "Print each kernel's LLVM IR");
-Flag<bool> dumpLlvmAsm("dump-llvm-asm", "Print each kernel's assembly");
 
 Flag<bool> json("json", "Print one JSON object, and nothing else");
 Flag<bool> profileLayers("profile-layers",
@@ -114,26 +82,6 @@ void applyThreadFlags() {
     setSpinTime(std::chrono::microseconds(spinUs.within(0, 1'000'000)));
   if (threads.isGiven())
     setNumThreads(threads.within(1, 1024));
-}
-
-std::vector<DeviceConfig> readDevices(unsigned defaultCount) {
-  uint64_t bytes = cpuMemory.isGiven() ? cpuMemory.within(1, int64_t{1} << 40) * 1000 : 0;
-  unsigned count = devices.isGiven() ? devices.within(1, 256) : defaultCount;
-  std::vector<DeviceConfig> configs = cpuDevices(*backend == "CPU" ? count : std::max(count, 1U));
-  for (DeviceConfig &config : configs)
-    config = {*backend, config.deviceID, bytes, *backend == "CPU" ? config.numaNode : std::nullopt};
-  withContext("-backend", [&] { makeDevice(configs[0]); });
-  return configs;
-}
-
-CpuConfig readCpuConfig() {
-  CpuConfig config{*mcpu, llvm::join(*mattr, ","), *cpuKernels, *cacheDir, *tune};
-  for (const cl::Option *flag : std::initializer_list<cl::Option *>{
-           &mcpu, std::addressof(mattr), &cpuKernels, &tune, &dumpLlvmIr, &dumpLlvmAsm})
-    if (flag->getNumOccurrences() > 0 && *backend != "CPU")
-      fail(ErrorCode::InvalidArgument, "-{} is for -backend=CPU, not {}", flag->ArgStr.str(),
-           *backend);
-  return config;
 }
 
 PartitionConfig readPartitionConfig() {
@@ -150,17 +98,12 @@ PartitionConfig readPartitionConfig() {
   return config;
 }
 
-DumpConfig readDumps() {
-  auto streamFor = [](const Flag<bool> &flag) {
-    return !*flag ? nullptr : *json ? &std::cerr : &std::cout;
-  };
-  return {streamFor(dumpGraph),
-          streamFor(dumpIr),
-          streamFor(dumpLlvmIr),
-          streamFor(dumpLlvmAsm),
-          *dumpGraphDag,
-          streamFor(dumpPartition),
-          *dumpPartition ? "partition.dot" : ""};
+DumpConfig readDumps(std::ostream &stream) {
+  return {.graph = *dumpGraph ? &stream : nullptr,
+          .program = *dumpIr ? &stream : nullptr,
+          .dotFile = *dumpGraphDag,
+          .partition = *dumpPartition ? &stream : nullptr,
+          .partitionDotFile = *dumpPartition ? "partition.dot" : ""};
 }
 
 ModelOptions readOptions(unsigned defaultDevices) {
@@ -173,18 +116,19 @@ ModelOptions readOptions(unsigned defaultDevices) {
       requireWritable(**output);
   applyThreadFlags();
 
-  ModelOptions options{
-      .model = *model,
-      .weights = *weights,
-      .ports = readPortFlags(),
-      .devices = readDevices(defaultDevices),
-      .context = {.cpu = readCpuConfig(), .dump = readDumps(), .partition = readPartitionConfig()},
-      .convertToFp16 = convertToFp16.given(),
-      .fp16Format = fp16Format.given(),
-      .profilePath = *profile,
-      .json = *json,
-      .profileLayers = *profileLayers,
-      .tracePath = *tracePath};
+  std::ostream &dumps = *json ? std::cerr : std::cout;
+  ModelOptions options{.model = *model,
+                       .weights = *weights,
+                       .ports = readPortFlags(),
+                       .devices = readDevices(defaultDevices),
+                       .context = {.dump = readDumps(dumps), .partition = readPartitionConfig()},
+                       .convertToFp16 = convertToFp16.given(),
+                       .fp16Format = fp16Format.given(),
+                       .profilePath = *profile,
+                       .json = *json,
+                       .profileLayers = *profileLayers,
+                       .tracePath = *tracePath};
+  readBackendFlags(options.context, dumps);
   if (*quantizationPrecision != "Int8")
     fail(ErrorCode::Unsupported, "-quantization-precision={}: only Int8 is supported",
          *quantizationPrecision);
@@ -193,29 +137,42 @@ ModelOptions readOptions(unsigned defaultDevices) {
                                      .calibration = *calibration,
                                      .assertAllNodesQuantized = *assertQuantized};
   if (profile.isGiven())
-    options.context.precisionConfig.profile = loadProfile(*profile, *cacheDir);
+    options.context.precisionConfig.profile = loadProfile(*profile, options.context.cpu.cacheDir);
   return options;
 }
 
 } // namespace
 
+int runModelTool(int argc, char **argv, const char *overview, FunctionRef<bool()> body) {
+  return runTool(argc, argv, overview, [&] {
+    if (!*listsDevices)
+      return body();
+    Json backends = listAllDevices();
+    std::fputs((*json ? jsonText(backends) : deviceTable(backends)).c_str(), stdout);
+    return true;
+  });
+}
+
 ModelOptions readSharedFlags(unsigned defaultDevices) {
   ModelOptions options = readOptions(defaultDevices);
-  cpu::runnableTarget(options.context.cpu);
+  requireRunnable(options);
   return options;
 }
 
 void removeFlagsForRunning() {
   for (cl::Option *flag : std::initializer_list<cl::Option *>{
-           &pinThreads, &spinUs, &devices, &devicesAlias, &cpuMemory, &parts,
-           std::addressof(placement), &dumpPartition, &profileLayers, &tracePath})
+           &pinThreads, &spinUs, &listsDevices, &parts, std::addressof(placement), &dumpPartition,
+           &profileLayers, &tracePath})
     flag->removeArgument();
+  removeDeviceFlags();
 }
 
 ModelOptions readFlagsForCompiling() {
-  if (*backend != "CPU")
-    fail(ErrorCode::Unsupported, "-backend={}: only the CPU backend writes bundles", *backend);
-  return readOptions(1);
+  ModelOptions options = readOptions(1);
+  if (options.backends() != "CPU")
+    fail(ErrorCode::Unsupported, "-backend={}: only the CPU backend writes bundles",
+         options.backends());
+  return options;
 }
 
 } // namespace ingot

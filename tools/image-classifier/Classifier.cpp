@@ -48,8 +48,7 @@ Classifier::Network &Classifier::networkFor(const Shape &image) {
   Network network{function.name(), function.inputs()[0].name, function.outputs()[0].name};
   if (settings_.makesProfile)
     network.calibrator = std::make_unique<Calibrator>(function, Observed::AllTensors,
-                                                      DeviceConfig{options_.devices[0].backendName},
-                                                      options_.context);
+                                                      options_.sideDevice(), options_.context);
   host_.addNetwork(std::move(module), options_.context);
   return networks_[image] = std::move(network);
 }

@@ -60,7 +60,7 @@ public:
           (tensor.shape().size() <= 1 ? fmt::format("{}", fmt::join(tensor.toValues(), ",")) : "");
     if (!calibrator_ || key != key_)
       calibrator_.emplace(model_.buildFor(model_.name(), sample), Observed::AllTensors,
-                          DeviceConfig{options_.devices[0].backendName}, options_.context);
+                          options_.sideDevice(), options_.context);
     key_ = key;
     calibrator_->observe(sample, profile);
   }
@@ -112,5 +112,5 @@ bool run() {
 } // namespace ingot
 
 int main(int argc, char **argv) {
-  return ingot::runTool(argc, argv, ingot::overview, [] { return ingot::run(); });
+  return ingot::runModelTool(argc, argv, ingot::overview, [] { return ingot::run(); });
 }

@@ -110,5 +110,6 @@ bool run() {
 
 int main(int argc, char **argv) {
   ingot::server::removeUnfitFlags();
-  return ingot::runTool(argc, argv, ingot::server::overview, [] { return ingot::server::run(); });
+  return ingot::runModelTool(argc, argv, ingot::server::overview,
+                             [] { return ingot::server::run(); });
 }

@@ -1,38 +1,15 @@
 #include "ResnetBench/Benchmark.h"
 
 #include "ResnetBench/Load.h"
+#include "ResnetBench/ShareOut.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 
 namespace ingot {
 namespace {
 
 /// Of the capacity.
 constexpr std::array sweptShares = {0.2, 0.4, 0.6, 0.8, 0.9, 1.0, 1.2, 2.0};
-
-/// Shares the items from 0 up among `threads` threads, until one is not wanted or one throws.
-void shareOut(int threads, FunctionRef<bool(int64_t item)> isWanted,
-              FunctionRef<void(int64_t item, int thread)> work) {
-  std::atomic<int64_t> next = 0;
-  std::atomic<bool> hasFailed = false;
-  auto takeItems = [&](int thread) {
-    try {
-      for (int64_t item = next++; !hasFailed && isWanted(item); item = next++)
-        work(item, thread);
-    } catch (...) {
-      hasFailed = true;
-      throw;
-    }
-  };
-  std::vector<std::future<void>> others;
-  for (int thread = 1; thread < threads; ++thread)
-    others.push_back(std::async(std::launch::async, takeItems, thread));
-  takeItems(0);
-  for (std::future<void> &other : others)
-    other.get();
-}
 
 /// Each requester reuses its output tensors, as a server would.
 Measurement sendBlocking(const Workload &workload, HostManager &host, KernelTimes &kernelTimes) {

@@ -220,5 +220,5 @@ bool run() {
 } // namespace ingot
 
 int main(int argc, char **argv) {
-  return ingot::runTool(argc, argv, ingot::overview, [] { return ingot::run(); });
+  return ingot::runModelTool(argc, argv, ingot::overview, [] { return ingot::run(); });
 }

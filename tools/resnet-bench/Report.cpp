@@ -16,11 +16,14 @@ Json configOf(const Workload &workload) {
   const BenchOptions &options = workload.options;
   const CompilationContext &context = options.shared.context;
   constexpr std::array kernelNames = {"auto", "generated", "onednn", "xsmm"};
+  constexpr std::array gpuKernelNames = {"auto", "generated", "plain", "cudnn", "cublaslt"};
   constexpr std::array headNames = {"features", "average pool", "classifier"};
   return {{"model", workload.model.name()},
           {"head", headNames[static_cast<size_t>(options.head)]},
-          {"backend", options.shared.devices[0].backendName},
+          {"backend", options.shared.backends()},
           {"cpuKernels", kernelNames[static_cast<size_t>(context.cpu.kernels)]},
+          {"gpuKernels", gpuKernelNames[static_cast<size_t>(context.gpu.kernels)]},
+          {"allowTf32", context.gpu.allowsTf32},
           {"precision", options.precision()},
           {"floatKind", toString(context.precisionConfig.floatKind)},
           {"batchSize", workload.batchSize()},
@@ -43,6 +46,15 @@ Json configOf(const Workload &workload) {
           {"maxQueueSize", options.isOpenLoop() ? Json(options.maxQueueSize) : Json()},
           {"maxBatchSize", context.batching.maxBatchSize},
           {"maxBatchWaitUs", context.batching.maxWait.count()}};
+}
+
+Json machineOf(const ModelOptions &options) {
+  Json machine = {{"processor", processorName()}, {"cores", usableCores()}};
+  if (std::optional<std::string> name = options.instructionSet())
+    machine["instruction_set"] = *name;
+  if (std::vector<std::string> names = options.gpuNames(); !names.empty())
+    machine["gpu"] = fmt::to_string(fmt::join(names, ", "));
+  return machine;
 }
 
 bool isPositiveAt(const Json &json, const char *pointer) {
@@ -80,10 +92,7 @@ Json summarize(const Workload &workload, std::span<const Repetition> repetitions
           {"gflops", operations / totalMs / 1e6},
           {"compile_ms", percentile(compileTimes, 50)},
           {"peak_rss_bytes", peakResidentBytes()},
-          {"machine",
-           {{"processor", processorName()},
-            {"cores", usableCores()},
-            {"instruction_set", workload.options.shared.instructionSet()}}},
+          {"machine", machineOf(workload.options.shared)},
           {"version", version()},
           {"config", configOf(workload)}};
 }
@@ -91,6 +100,7 @@ Json summarize(const Workload &workload, std::span<const Repetition> repetitions
 std::string reportLines(const Json &summary) {
   const Json &config = summary["config"];
   const Json &latency = summary["latency_ms"];
+  const Json &machine = summary["machine"];
   auto number = [](const Json &value) { return value.get<double>(); };
   auto text = [](const Json &value) { return value.get<std::string>(); };
   auto setting = [&](const char *name) { return fmt::format("{}: {}", name, config[name].dump()); };
@@ -116,8 +126,11 @@ std::string reportLines(const Json &summary) {
       "Model: " + text(config["model"]),
       "Precision: " + text(config["precision"]),
       setting("numThreads"),
-      "Processor: " + text(summary["machine"]["processor"]),
-      "Instruction set: " + text(summary["machine"]["instruction_set"])};
+      "Processor: " + text(machine["processor"])};
+  if (machine.contains("instruction_set"))
+    lines.push_back("Instruction set: " + text(machine["instruction_set"]));
+  if (machine.contains("gpu"))
+    lines.push_back("GPU: " + text(machine["gpu"]));
   if (!config["qps"].is_null())
     lines.push_back(
         fmt::format("Refused: {} of {} requests", summary["refused"].dump(),

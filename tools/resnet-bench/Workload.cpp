@@ -76,10 +76,11 @@ Shape binShape(const BenchOptions &options, int64_t base, int bin) {
 } // namespace
 
 Workload::Workload(const BenchOptions &options)
-    : options(options), model(options.shared.model, options.shared.weights, options.shared.ports) {
+    : options(options), model(options.shared.model, options.shared.weights, options.shared.ports),
+      allocator_(options.shared.devices) {
   options.shared.checkProfileFits(model);
-  Preprocessing steps = model.imagenetPreprocessing();
-  int64_t base = options.baseSizeIsGiven ? options.baseSize : steps.cropHeight;
+  int64_t base =
+      options.baseSizeIsGiven ? options.baseSize : model.imagenetPreprocessing().cropHeight;
   int64_t temporaryBytes = 0;
   for (int index = 0; index < options.numBins; ++index) {
     Shape shape = withFixedExtents(binShape(options, base, index), model, options);
@@ -91,24 +92,28 @@ Workload::Workload(const BenchOptions &options)
                                               options.batchSize, base, options.numBins));
     inputName = function.inputs()[0].name;
     bins.push_back({network, shape, {}, countOperations(function)});
+    for (const auto &[name, value] : function.outputs())
+      bins.back().outputs.push_back({name, value.type()});
   }
+  for (Bin &bin : bins)
+    for (const Tensor &batch : readBatches(bin.shape)) {
+      Tensor &input = bin.inputs.emplace_back(allocator_.allocateTensor(batch.type()));
+      std::copy_n(batch.data(), batch.type().bytes(), input.data());
+    }
+}
 
-  if (options.input.ends_with(".npy")) {
-    for (Bin &bin : bins)
-      bin.inputs = {storedBatch(options.input, bin.shape)};
-    return;
-  }
-  std::vector<std::string> files;
+std::vector<Tensor> Workload::readBatches(const Shape &shape) const {
+  if (options.input.empty())
+    return {seededBatch(shape)};
+  if (options.input.ends_with(".npy"))
+    return {storedBatch(options.input, shape)};
+  std::vector<std::string> files = {options.input};
   if (std::error_code ignored; std::filesystem::is_directory(options.input, ignored))
     files = listImages(options.input);
-  else if (!options.input.empty())
-    files = {options.input};
   int64_t batches = std::min(ceilDiv(std::ssize(files), batchSize()), mostBatchesPerBin);
   if (!options.duration)
     batches = std::min(batches, ceilDiv(options.numBatches, options.numBins));
-  for (Bin &bin : bins)
-    bin.inputs = files.empty() ? std::vector{seededBatch(bin.shape)}
-                               : imageBatches(files, bin.shape, batches, steps);
+  return imageBatches(files, shape, batches, model.imagenetPreprocessing());
 }
 
 std::pair<size_t, size_t> Workload::sourceOf(int64_t number) const {
@@ -119,6 +124,9 @@ std::pair<size_t, size_t> Workload::sourceOf(int64_t number) const {
 void Workload::fill(ExecutionContext &context, int64_t number) const {
   auto [bin, input] = sourceOf(number);
   context.inputs[inputName] = bins[bin].inputs[input];
+  if (context.outputs.empty())
+    for (const auto &[name, type] : bins[bin].outputs)
+      context.outputs[name] = allocator_.allocateTensor(type);
   context.recordKernelTimes = options.shared.recordsKernelTimes();
 }
 
@@ -150,7 +158,7 @@ CompilationContext Workload::calibratedContext() const {
   context.precisionConfig.profile =
       calibrate(model.build("calibration", shape, options.head),
                 model.isBuiltIn() ? Observed::QuantizedTensors : Observed::AllTensors,
-                {options.shared.devices[0].backendName}, context, samples);
+                options.shared.sideDevice(), context, samples);
   return context;
 }
 

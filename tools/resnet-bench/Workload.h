@@ -11,6 +11,7 @@ struct Bin {
   /// The batches that its requests take in turn.
   std::vector<Tensor> inputs;
   int64_t operations = 0;
+  std::vector<Port> outputs;
 };
 
 /// What is run, whichever backend runs it.
@@ -30,6 +31,12 @@ struct Workload {
   Model model;
   std::string inputName;
   std::vector<Bin> bins;
+
+private:
+  std::vector<Tensor> readBatches(const Shape &shape) const;
+
+  /// It holds no network. Its tensors reach a GPU without a copy on the host.
+  HostManager allocator_;
 };
 
 } // namespace ingot
