@@ -1,3 +1,5 @@
+add_subdirectory(gpu-check)
+
 if(NOT INGOT_CPU_BACKEND) # The others time that backend.
   return()
 endif()
