@@ -1,0 +1,1 @@
+ingot_test(GpuDevice SOURCES DeviceTest.cpp USES Runtime)
