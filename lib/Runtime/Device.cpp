@@ -3,6 +3,7 @@
 #include "Runtime/Gpu/GpuDevice.h"
 #include "Runtime/HostDevice.h"
 #include "Support/Errors.h"
+#include "Support/Fork.h"
 #include "Support/Machine.h"
 #include "Support/ThreadPool.h"
 
@@ -41,6 +42,7 @@ std::vector<DeviceConfig> cpuDevices(unsigned count) {
 }
 
 std::vector<DeviceInfo> listDevices(const std::string &backendName) {
+  ForkGuard guard;
   std::vector<DeviceInfo> devices;
   if (std::optional<gpu::Api> api = gpuApiOf(backendName)) {
     for (unsigned id = 0; const gpu::GpuInfo &gpu : gpu::listGpus(*api))
@@ -56,6 +58,7 @@ std::vector<DeviceInfo> listDevices(const std::string &backendName) {
 }
 
 std::unique_ptr<Device> makeDevice(const DeviceConfig &config) {
+  ForkGuard guard;
   if (std::optional<gpu::Api> api = gpuApiOf(config.backendName))
     return std::make_unique<gpu::GpuDevice>(*api, config);
   return std::make_unique<HostDevice>(config);

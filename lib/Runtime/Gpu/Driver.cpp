@@ -1,9 +1,9 @@
 #include "Runtime/Gpu/Driver.h"
 
 #include "Support/Errors.h"
-#include "Support/Fork.h"
 
 #include <map>
+#include <mutex>
 
 namespace ingot::gpu {
 
@@ -12,7 +12,6 @@ std::string describeDevice(Api api, unsigned device) {
 }
 
 std::vector<GpuInfo> listGpus(Api api) {
-  ForkGuard guard;
   return withContext(backendName(api), [&] {
     std::vector<GpuInfo> gpus = api == Api::Cuda ? listCudaDevices() : listOpenClDevices();
     if (gpus.empty())
@@ -22,7 +21,6 @@ std::vector<GpuInfo> listGpus(Api api) {
 }
 
 Driver &driverFor(Api api, unsigned device) {
-  ForkGuard guard;
   std::vector<GpuInfo> gpus = listGpus(api);
   if (device >= gpus.size())
     fail(ErrorCode::InvalidArgument, "there is no {}: the last is device {}",

@@ -1,6 +1,5 @@
 #include "Runtime/Gpu/Trial.h"
 #include "Support/Errors.h"
-#include "Support/Fork.h"
 
 namespace ingot::gpu {
 namespace {
@@ -24,7 +23,6 @@ Timing timeOne(Driver &driver, Trial &trial, const Candidate &candidate) {
 
 std::vector<Timing> timeCandidates(unsigned device, const GpuKernel &kernel,
                                    std::span<const Tensor *const> constants) {
-  ForkGuard guard;
   Driver &driver = driverFor(kernel.api, device);
   return withContext(describeDevice(kernel.api, device), [&] {
     std::vector<Buffer> buffers;
