@@ -14,6 +14,7 @@ set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/utils/cmake)
 include(Toolchain)
 include(Dependencies)
+include(CudaToolkit)
 include(Libraries)
 include(Targets)
 include(IngotAddBundle)

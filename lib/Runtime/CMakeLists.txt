@@ -3,6 +3,9 @@ ingot_library(Runtime
           HostDevice.cpp HostManager.cpp Manifest.cpp Network.cpp Placement.cpp Scheduler.cpp
           SharedLibrary.cpp Statistics.cpp
           Gpu/Chooser.cpp
+          Gpu/CuBlasLt.cpp
+          Gpu/CuDnn.cpp
+          Gpu/CuDnnGraph.cpp
           Gpu/CudaDriver.cpp
           Gpu/Difference.cpp
           Gpu/Driver.cpp
@@ -14,5 +17,6 @@ ingot_library(Runtime
           Gpu/OpenClDriver.cpp
           Gpu/Timing.cpp
           Gpu/Trial.cpp
+          Gpu/VendorLibrary.cpp
   USES Tensor
   PRIVATE ${CMAKE_DL_LIBS})

@@ -11,3 +11,8 @@ ingot_add_bundle(lookup MODEL ${models}/lookup.onnx FLAGS -emit-shared)
 ingot_test(CApi SOURCES CApiTest.cpp USES Runtime)
 target_compile_definitions(CApiTest PRIVATE BUNDLE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(CApiTest difference lookup)
+
+if(TARGET Dependency::CudaToolkit)
+  ingot_library(LibraryDeclarationsTest SOURCES LibraryDeclarationsTest.cpp USES Runtime
+    PRIVATE Dependency::CudaToolkit)
+endif()

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+namespace ingot::gpu {
+
+/// A library that a machine may lack. Once loaded, it stays for the life of the process.
+class VendorLibrary {
+public:
+  /// Converts to a pointer to any function.
+  struct Symbol {
+    void *address;
+
+    template <typename Function>
+    operator Function *() const {
+      return reinterpret_cast<Function *>(address);
+    }
+  };
+
+  /// Takes the first of `files` that loads. Throws Unsupported, as does `find`.
+  VendorLibrary(std::string_view title, std::initializer_list<const char *> files);
+
+  Symbol find(const char *name) const;
+
+private:
+  std::string_view title_;
+  void *handle_ = nullptr;
+};
+
+} // namespace ingot::gpu

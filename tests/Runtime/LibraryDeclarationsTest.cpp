@@ -1,0 +1,197 @@
+// Compares Ingot's declarations of cuDNN and cuBLASLt with the toolkit's. Compiling it is the test.
+#include "Runtime/Gpu/CuBlasLtApi.h"
+#include "Runtime/Gpu/CuDnnApi.h"
+
+#include <cublasLt.h>
+#include <cudnn_graph.h>
+
+#include <type_traits>
+
+namespace ingot::gpu {
+namespace {
+
+template <typename Ours, typename Theirs>
+constexpr bool same(Ours ours, Theirs theirs) {
+  return sizeof(Ours) == sizeof(Theirs) && static_cast<int>(ours) == static_cast<int>(theirs);
+}
+
+template <typename Ours, typename Theirs>
+constexpr bool passAlike =
+    sizeof(Ours) == sizeof(Theirs) && std::is_pointer_v<Ours> == std::is_pointer_v<Theirs>;
+
+template <typename Ours, typename Theirs>
+constexpr bool callAlike = false;
+template <typename OurResult, typename... Ours, typename TheirResult, typename... Theirs>
+constexpr bool callAlike<OurResult (*)(Ours...), TheirResult(Theirs...)> =
+    (passAlike<Ours, Theirs> && ...);
+
+#define SAME_PARAMETERS(ours, theirs) static_assert(callAlike<decltype(ours), decltype(theirs)>)
+
+static_assert(same(cudnn::DataType::Float, CUDNN_DATA_FLOAT));
+static_assert(same(cudnn::DataType::Half, CUDNN_DATA_HALF));
+static_assert(same(cudnn::DataType::Int8, CUDNN_DATA_INT8));
+static_assert(same(cudnn::DataType::Int32, CUDNN_DATA_INT32));
+static_assert(same(cudnn::DataType::BFloat16, CUDNN_DATA_BFLOAT16));
+
+static_assert(same(cudnn::ConvolutionMode::CrossCorrelation, CUDNN_CROSS_CORRELATION));
+
+static_assert(same(cudnn::NanPropagation::Propagate, CUDNN_PROPAGATE_NAN));
+
+static_assert(same(cudnn::Pointwise::Add, CUDNN_POINTWISE_ADD));
+static_assert(same(cudnn::Pointwise::Mul, CUDNN_POINTWISE_MUL));
+static_assert(same(cudnn::Pointwise::Relu, CUDNN_POINTWISE_RELU_FWD));
+
+static_assert(same(cudnn::Heuristic::Fallback, CUDNN_HEUR_MODE_FALLBACK));
+static_assert(same(cudnn::Heuristic::A, CUDNN_HEUR_MODE_A));
+
+static_assert(same(cudnn::NumericalNote::TensorCore, CUDNN_NUMERICAL_NOTE_TENSOR_CORE));
+static_assert(same(cudnn::NumericalNote::DownConvertInputs,
+                   CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS));
+static_assert(same(cudnn::NumericalNote::ReducedPrecisionReduction,
+                   CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION));
+static_assert(same(cudnn::NumericalNote::Nondeterministic, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC));
+
+static_assert(same(cudnn::DescriptorType::Pointwise, CUDNN_BACKEND_POINTWISE_DESCRIPTOR));
+static_assert(same(cudnn::DescriptorType::Convolution, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR));
+static_assert(same(cudnn::DescriptorType::Engine, CUDNN_BACKEND_ENGINE_DESCRIPTOR));
+static_assert(same(cudnn::DescriptorType::EngineConfig, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR));
+static_assert(same(cudnn::DescriptorType::Heuristics, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR));
+static_assert(same(cudnn::DescriptorType::Plan, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR));
+static_assert(same(cudnn::DescriptorType::ConvolutionNode,
+                   CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR));
+static_assert(same(cudnn::DescriptorType::PointwiseNode,
+                   CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR));
+static_assert(same(cudnn::DescriptorType::Graph, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR));
+static_assert(same(cudnn::DescriptorType::VariantPack, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR));
+static_assert(same(cudnn::DescriptorType::Tensor, CUDNN_BACKEND_TENSOR_DESCRIPTOR));
+
+static_assert(same(cudnn::AttributeType::Handle, CUDNN_TYPE_HANDLE));
+static_assert(same(cudnn::AttributeType::DataType, CUDNN_TYPE_DATA_TYPE));
+static_assert(same(cudnn::AttributeType::Boolean, CUDNN_TYPE_BOOLEAN));
+static_assert(same(cudnn::AttributeType::Int64, CUDNN_TYPE_INT64));
+static_assert(same(cudnn::AttributeType::Float, CUDNN_TYPE_FLOAT));
+static_assert(same(cudnn::AttributeType::Pointer, CUDNN_TYPE_VOID_PTR));
+static_assert(same(cudnn::AttributeType::ConvolutionMode, CUDNN_TYPE_CONVOLUTION_MODE));
+static_assert(same(cudnn::AttributeType::Heuristic, CUDNN_TYPE_HEUR_MODE));
+static_assert(same(cudnn::AttributeType::NanPropagation, CUDNN_TYPE_NAN_PROPOGATION));
+static_assert(same(cudnn::AttributeType::NumericalNote, CUDNN_TYPE_NUMERICAL_NOTE));
+static_assert(same(cudnn::AttributeType::Pointwise, CUDNN_TYPE_POINTWISE_MODE));
+static_assert(same(cudnn::AttributeType::Descriptor, CUDNN_TYPE_BACKEND_DESCRIPTOR));
+
+static_assert(same(cudnn::Attribute::PointwiseMode, CUDNN_ATTR_POINTWISE_MODE));
+static_assert(same(cudnn::Attribute::PointwisePrecision, CUDNN_ATTR_POINTWISE_MATH_PREC));
+static_assert(same(cudnn::Attribute::PointwiseNanPropagation,
+                   CUDNN_ATTR_POINTWISE_NAN_PROPAGATION));
+static_assert(same(cudnn::Attribute::ConvolutionSumType, CUDNN_ATTR_CONVOLUTION_COMP_TYPE));
+static_assert(same(cudnn::Attribute::ConvolutionMode, CUDNN_ATTR_CONVOLUTION_CONV_MODE));
+static_assert(same(cudnn::Attribute::ConvolutionDilations, CUDNN_ATTR_CONVOLUTION_DILATIONS));
+static_assert(same(cudnn::Attribute::ConvolutionStrides, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES));
+static_assert(same(cudnn::Attribute::ConvolutionPadsAfter, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS));
+static_assert(same(cudnn::Attribute::ConvolutionPadsBefore, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS));
+static_assert(same(cudnn::Attribute::ConvolutionAxes, CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS));
+static_assert(same(cudnn::Attribute::HeuristicsMode, CUDNN_ATTR_ENGINEHEUR_MODE));
+static_assert(same(cudnn::Attribute::HeuristicsGraph, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH));
+static_assert(same(cudnn::Attribute::HeuristicsResults, CUDNN_ATTR_ENGINEHEUR_RESULTS));
+static_assert(same(cudnn::Attribute::ConfigEngine, CUDNN_ATTR_ENGINECFG_ENGINE));
+static_assert(same(cudnn::Attribute::PlanHandle, CUDNN_ATTR_EXECUTION_PLAN_HANDLE));
+static_assert(same(cudnn::Attribute::PlanConfig, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG));
+static_assert(same(cudnn::Attribute::PlanWorkspaceBytes, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));
+static_assert(same(cudnn::Attribute::ConvolutionNodeAlpha,
+                   CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA));
+static_assert(same(cudnn::Attribute::ConvolutionNodeBeta,
+                   CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA));
+static_assert(same(cudnn::Attribute::ConvolutionNodeOperator,
+                   CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC));
+static_assert(same(cudnn::Attribute::ConvolutionNodeWeights,
+                   CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W));
+static_assert(same(cudnn::Attribute::ConvolutionNodeX, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X));
+static_assert(same(cudnn::Attribute::ConvolutionNodeResult,
+                   CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y));
+static_assert(same(cudnn::Attribute::PointwiseNodeOperator,
+                   CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR));
+static_assert(same(cudnn::Attribute::PointwiseNodeX, CUDNN_ATTR_OPERATION_POINTWISE_XDESC));
+static_assert(same(cudnn::Attribute::PointwiseNodeOperand, CUDNN_ATTR_OPERATION_POINTWISE_BDESC));
+static_assert(same(cudnn::Attribute::PointwiseNodeResult, CUDNN_ATTR_OPERATION_POINTWISE_YDESC));
+static_assert(same(cudnn::Attribute::PointwiseNodeXScale, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1));
+static_assert(same(cudnn::Attribute::PointwiseNodeOperandScale,
+                   CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2));
+static_assert(same(cudnn::Attribute::GraphHandle, CUDNN_ATTR_OPERATIONGRAPH_HANDLE));
+static_assert(same(cudnn::Attribute::GraphNodes, CUDNN_ATTR_OPERATIONGRAPH_OPS));
+static_assert(same(cudnn::Attribute::TensorAlignment, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT));
+static_assert(same(cudnn::Attribute::TensorDataType, CUDNN_ATTR_TENSOR_DATA_TYPE));
+static_assert(same(cudnn::Attribute::TensorDimensions, CUDNN_ATTR_TENSOR_DIMENSIONS));
+static_assert(same(cudnn::Attribute::TensorStrides, CUDNN_ATTR_TENSOR_STRIDES));
+static_assert(same(cudnn::Attribute::TensorId, CUDNN_ATTR_TENSOR_UNIQUE_ID));
+static_assert(same(cudnn::Attribute::TensorIsVirtual, CUDNN_ATTR_TENSOR_IS_VIRTUAL));
+static_assert(same(cudnn::Attribute::PackIds, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS));
+static_assert(same(cudnn::Attribute::PackPointers, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS));
+static_assert(same(cudnn::Attribute::PackWorkspace, CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
+static_assert(same(cudnn::Attribute::EngineNumericalNotes, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE));
+
+static_assert(same(cublaslt::DataType::F32, CUDA_R_32F));
+static_assert(same(cublaslt::DataType::F16, CUDA_R_16F));
+static_assert(same(cublaslt::DataType::BF16, CUDA_R_16BF));
+
+static_assert(same(cublaslt::ComputeType::F32, CUBLAS_COMPUTE_32F));
+static_assert(same(cublaslt::ComputeType::Tf32, CUBLAS_COMPUTE_32F_FAST_TF32));
+
+static_assert(same(cublaslt::Operation::Transpose, CUBLAS_OP_T));
+
+static_assert(same(cublaslt::Epilogue::None, CUBLASLT_EPILOGUE_DEFAULT));
+static_assert(same(cublaslt::Epilogue::Relu, CUBLASLT_EPILOGUE_RELU));
+static_assert(same(cublaslt::Epilogue::Bias, CUBLASLT_EPILOGUE_BIAS));
+static_assert(same(cublaslt::Epilogue::BiasRelu, CUBLASLT_EPILOGUE_RELU_BIAS));
+
+static_assert(same(cublaslt::Reduction::InComputeType, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE));
+
+static_assert(same(cublaslt::LayoutAttribute::BatchCount, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT));
+static_assert(same(cublaslt::LayoutAttribute::BatchStride,
+                   CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET));
+
+static_assert(same(cublaslt::MatmulAttribute::OperationOnA, CUBLASLT_MATMUL_DESC_TRANSA));
+static_assert(same(cublaslt::MatmulAttribute::Epilogue, CUBLASLT_MATMUL_DESC_EPILOGUE));
+static_assert(same(cublaslt::MatmulAttribute::Bias, CUBLASLT_MATMUL_DESC_BIAS_POINTER));
+
+static_assert(same(cublaslt::Preference::MaxWorkspaceBytes,
+                   CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES));
+static_assert(same(cublaslt::Preference::Reductions, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK));
+static_assert(same(cublaslt::Preference::AlignmentOfA, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES));
+static_assert(same(cublaslt::Preference::AlignmentOfB, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES));
+static_assert(same(cublaslt::Preference::AlignmentOfC, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES));
+static_assert(same(cublaslt::Preference::AlignmentOfD, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES));
+
+SAME_PARAMETERS(cudnn::Functions::getErrorString, cudnnGetErrorString);
+SAME_PARAMETERS(cudnn::Functions::getLastErrorString, cudnnGetLastErrorString);
+SAME_PARAMETERS(cudnn::Functions::create, cudnnCreate);
+SAME_PARAMETERS(cudnn::Functions::destroy, cudnnDestroy);
+SAME_PARAMETERS(cudnn::Functions::setStream, cudnnSetStream);
+SAME_PARAMETERS(cudnn::Functions::createDescriptor, cudnnBackendCreateDescriptor);
+SAME_PARAMETERS(cudnn::Functions::destroyDescriptor, cudnnBackendDestroyDescriptor);
+SAME_PARAMETERS(cudnn::Functions::finalize, cudnnBackendFinalize);
+SAME_PARAMETERS(cudnn::Functions::setAttribute, cudnnBackendSetAttribute);
+SAME_PARAMETERS(cudnn::Functions::getAttribute, cudnnBackendGetAttribute);
+SAME_PARAMETERS(cudnn::Functions::execute, cudnnBackendExecute);
+
+SAME_PARAMETERS(cublaslt::Functions::getStatusName, cublasLtGetStatusName);
+SAME_PARAMETERS(cublaslt::Functions::getStatusString, cublasLtGetStatusString);
+SAME_PARAMETERS(cublaslt::Functions::create, cublasLtCreate);
+SAME_PARAMETERS(cublaslt::Functions::createLayout, cublasLtMatrixLayoutCreate);
+SAME_PARAMETERS(cublaslt::Functions::destroyLayout, cublasLtMatrixLayoutDestroy);
+SAME_PARAMETERS(cublaslt::Functions::setInLayout, cublasLtMatrixLayoutSetAttribute);
+SAME_PARAMETERS(cublaslt::Functions::createMatmul, cublasLtMatmulDescCreate);
+SAME_PARAMETERS(cublaslt::Functions::destroyMatmul, cublasLtMatmulDescDestroy);
+SAME_PARAMETERS(cublaslt::Functions::setInMatmul, cublasLtMatmulDescSetAttribute);
+SAME_PARAMETERS(cublaslt::Functions::createPreferences, cublasLtMatmulPreferenceCreate);
+SAME_PARAMETERS(cublaslt::Functions::destroyPreferences, cublasLtMatmulPreferenceDestroy);
+SAME_PARAMETERS(cublaslt::Functions::setInPreferences, cublasLtMatmulPreferenceSetAttribute);
+SAME_PARAMETERS(cublaslt::Functions::suggest, cublasLtMatmulAlgoGetHeuristic);
+SAME_PARAMETERS(cublaslt::Functions::multiply, cublasLtMatmul);
+
+using Suggestion = cublaslt::Suggestion;
+using HeuristicResult = cublasLtMatmulHeuristicResult_t;
+static_assert(sizeof(Suggestion) == sizeof(HeuristicResult));
+static_assert(offsetof(Suggestion, workspaceBytes) == offsetof(HeuristicResult, workspaceSize));
+static_assert(offsetof(Suggestion, status) == offsetof(HeuristicResult, state));
+
+} // namespace
+} // namespace ingot::gpu
