@@ -6,11 +6,20 @@ file(CONFIGURE OUTPUT InstructionsText.inc @ONLY
 
 ingot_library(GPU
   SOURCES
+    Conv/DirectConv.cpp
+    Conv/PlainConv.cpp
+    Conv/TiledConv.cpp
     Formula.cpp
+    Grids.cpp
+    Loops.cpp
+    Nests.cpp
     Nvrtc.cpp
     Packing.cpp
     Prelude.cpp
+    Reductions.cpp
     Scalars.cpp
+    Sorting.cpp
+    Standalone.cpp
     Writer.cpp
   USES Cache Lowering Transforms
   PRIVATE ${CMAKE_DL_LIBS})

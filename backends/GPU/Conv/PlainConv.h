@@ -1,0 +1,33 @@
+// What the two plain kernels of convolutions and matmuls share.
+#pragma once
+
+#include "GPU/Conv/GpuConv.h"
+#include "GPU/Formula.h"
+
+namespace ingot::gpu {
+
+/// An implicit matrix product, in tiles of shared memory and of registers.
+Candidate generateTiledConv(const ConvStep &step, const LoopNest &epilogue);
+
+/// For groups too narrow for tiles. Nothing if their weights do not fit in shared memory.
+std::optional<Candidate> generateDirectConv(const ConvStep &step, const LoopNest &epilogue);
+
+/// A thread's sums for neighbouring channels of one pixel.
+struct SumVector {
+  /// Both are valid, even if `isValid` does not hold. Pixels are numbered across the batch.
+  Text pixel, channel;
+  Text isValid;
+  Lanes sums;
+};
+
+/// Runs the epilogue, whose last axis is the channels, on a thread's `count` vectors.
+void storeSums(Writer &k, const LoopNest &epilogue, int count, int lanes,
+               FunctionRef<SumVector(const Text &number)> vectorAt);
+
+/// Declares the array `sums`, full of zeros.
+void declareSums(Writer &k, ElemKind kind, int rows, int columns);
+
+/// sum + x * weight, with one rounding.
+Text multiplyAdd(ElemKind sumKind, const Text &x, const Text &weight, const Text &sum);
+
+} // namespace ingot::gpu
