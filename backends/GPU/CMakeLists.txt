@@ -13,6 +13,16 @@ ingot_library(GPU
     Grids.cpp
     Loops.cpp
     Nests.cpp
+    Binaries.cpp
+    Conv/Layout.cpp
+    Conv/Providers.cpp
+    Conv/SlabCopier.cpp
+    Conv/SlabProducts.cpp
+    Conv/TensorCoreConv.cpp
+    Conv/TileEpilogue.cpp
+    Conv/Tiling.cpp
+    Formula.cpp
+    GpuBackend.cpp
     Nvrtc.cpp
     Packing.cpp
     Prelude.cpp
@@ -20,6 +30,8 @@ ingot_library(GPU
     Scalars.cpp
     Sorting.cpp
     Standalone.cpp
+    Target.cpp
+    Tuner.cpp
     Writer.cpp
   USES Cache Lowering Transforms
   PRIVATE ${CMAKE_DL_LIBS})

@@ -15,4 +15,7 @@ struct Target {
   bool isCuda() const { return api == Api::Cuda; }
 };
 
+/// The newest first. With no `architectures`, CUDA's are those of this machine's GPUs.
+std::vector<Target> targetsFor(Api api, std::span<const std::string> architectures);
+
 } // namespace ingot::gpu

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "GPU/Conv/Tiling.h"
+#include "GPU/Writer.h"
+
+namespace ingot::gpu {
+
+/// Writes the copies that bring slabs of x and of the weights into shared memory. The kernel has
+/// defined `matrix`, `group`, `firstRow` and `firstColumn`.
+///
+/// A stage holds the tile's rows and then its columns, each as one line of `slabBytes`. The chunks
+/// of a line are swizzled as the tensor cores expect, so that no two lines share a bank.
+class SlabCopier {
+public:
+  /// Writes what all copies of a thread have in common.
+  SlabCopier(Writer &k, const ConvStep &step, const TileGrid &grid);
+
+  /// `slab` counts along the whole depth, and `stage` is an address.
+  void copyX(const Text &slab, const Text &stage);
+  void copyWeights(const Text &slab, const Text &stage);
+
+private:
+  /// A line that this thread copies one chunk of.
+  struct Line {
+    /// The offset of its first tap.
+    Text start;
+    /// For each axis, a bit for each position of the window that lies in the padding.
+    Text outside;
+  };
+
+  Line locatePixel(const Text &row);
+  Text chunkOf(const Text &slab) const;
+  Text isWithinDepth(const Text &slab) const;
+
+  Writer &k_;
+  const ConvStep &step_;
+  const ConvProblem &problem_;
+  const TileGrid &grid_;
+  int chunksPerSlab_, linesPerPass_;
+  /// In bytes, for each spatial axis of x.
+  Shape pitches_;
+  std::vector<Line> rows_;
+  std::vector<Text> columns_;
+};
+
+/// The offset of a line's chunk from the start of its stage.
+Text swizzled(const Text &line, const Text &chunk, int slabBytes);
+
+} // namespace ingot::gpu

@@ -1,0 +1,160 @@
+#include "GPU/Conv/TensorCoreConv.h"
+
+#include "GPU/Conv/SlabCopier.h"
+#include "GPU/Conv/SlabProducts.h"
+#include "GPU/Conv/TileEpilogue.h"
+
+namespace ingot::gpu {
+namespace {
+
+using fmt::format;
+
+/// Integer sums are exact. Float ones differ by their order, and then by a rounding of the result.
+double toleranceFor(ElemKind kind) {
+  return kind == ElemKind::U8 ? 0 : kind == ElemKind::BF16 ? 1e-2 : 3e-3;
+}
+
+class Generator {
+public:
+  Generator(const ConvStep &step, const Tiling &tiling)
+      : step_(step), kind_(step.problem().kind), grid_(step, tiling),
+        k_(step.target, step.arguments) {}
+
+  Launch generate() {
+    k_.waitsByItself();
+    k_.line("letNextKernelStart();");
+    locateTile();
+    SlabCopier copier(k_, step_, grid_);
+    declareSums(k_, grid_, kind_);
+    fillPipeline(copier);
+    TileEpilogue epilogue(k_, step_, grid_);
+    epilogue.loadEarly();
+    multiplyAll(copier);
+    if (grid_.splits > 1)
+      addUpSplits();
+    epilogue.store();
+
+    Launch launch =
+        k_.finish({{grid_.blocks, 1, grid_.splits}, grid_.threads(), grid_.residentBlocks});
+    launch.dynamicSharedBytes = grid_.sharedBytes();
+    launch.clusterBlocks = grid_.splits;
+    return launch;
+  }
+
+private:
+  /// Blocks that start together read the same pixels, which thus come from memory only once.
+  void locateTile() {
+    std::vector<Text> tile = unflatten(
+        k_, "Index(blockIdx.x)",
+        std::array{grid_.matrices, grid_.rowTiles, step_.problem().groups, grid_.columnTiles});
+    k_.line("const Index matrix = {}, group = {};", tile[0], tile[2]);
+    k_.line("const Index firstRow = {} * {}, firstColumn = {} * {};", tile[1], grid_.rows, tile[3],
+            grid_.columns);
+    k_.line("const uint firstSlab = {};",
+            grid_.splits > 1 ? format("blockIdx.z * {}", grid_.slabsPerBlock) : "0");
+    k_.line("const uint stages = dynamicShared();");
+  }
+
+  Text stageOf(const Text &slab) const {
+    return format("stages + ({}) % {} * {}", slab, grid_.stages, grid_.stageBytes());
+  }
+
+  void forFirstSlabs(FunctionRef<void(const Text &slab, const Text &stage)> body) {
+    k_.line("#pragma unroll");
+    k_.block(format("for (uint slab = 0; slab < {}; ++slab)", grid_.slabsAhead),
+             [&] { body("firstSlab + slab", stageOf("slab")); });
+  }
+
+  /// Constant weights set out while the kernel before still runs.
+  void fillPipeline(SlabCopier &copier) {
+    bool areWeightsReady = constantOf(step_.group.anchor->operands[1]) != nullptr;
+    if (areWeightsReady)
+      forFirstSlabs([&](const Text &slab, const Text &stage) { copier.copyWeights(slab, stage); });
+    if (grid_.splits > 1) // A block's memory may be written only once it has started.
+      k_.line("clusterBarrier();");
+    k_.line("waitForPreviousKernel();");
+    forFirstSlabs([&](const Text &slab, const Text &stage) {
+      if (!areWeightsReady)
+        copier.copyWeights(slab, stage);
+      copier.copyX(slab, stage);
+      k_.line("commitCopies();");
+    });
+  }
+
+  void multiplyAll(SlabCopier &copier) {
+    auto refill = [&] {
+      if (grid_.slabsAhead < grid_.slabsPerBlock) {
+        k_.line("const uint next = slab + {};", grid_.slabsAhead);
+        k_.block(format("if (next < {})", grid_.slabsPerBlock), [&] {
+          Text stage = k_.define("uint", "stage", stageOf("next"));
+          copier.copyX("firstSlab + next", stage);
+          copier.copyWeights("firstSlab + next", stage);
+        });
+      }
+      k_.line("commitCopies();");
+    };
+    k_.line("#pragma unroll 1");
+    k_.block(format("for (uint slab = 0; slab < {}; ++slab)", grid_.slabsPerBlock), [&] {
+      k_.line("waitForCopies<{}>();", grid_.slabsAhead - 1);
+      if (grid_.usesWarpGroups)
+        k_.line("publishToProducts();");
+      k_.line("__syncthreads();"); // This slab has arrived, and the stage to refill is free.
+      if (!grid_.usesWarpGroups)
+        refill();
+      multiplySlab(k_, grid_, kind_, k_.define("uint", "stage", stageOf("slab")));
+      if (grid_.usesWarpGroups) {
+        refill();
+        k_.line("waitForProducts<{}>();", grid_.overlapsProducts ? 1 : 0);
+      }
+    });
+    finishProducts(k_, grid_);
+  }
+
+  /// The cluster's first block adds the others' sums, always in the same order.
+  void addUpSplits() {
+    bool isInteger = step_.problem().isInteger();
+    int perFragment = grid_.columnsPerWarp() / 2;
+    auto forQuadruples = [&](const Text &split, auto body) {
+      for (int first = 0; first < grid_.sumsPerThread(); first += 4)
+        body(format("stages + {} + (({} - 1) * {} + {}) * {} + threadIdx.x * 16",
+                    grid_.stages * grid_.stageBytes(), split, grid_.sumsPerThread(), first,
+                    4 * grid_.threads()),
+             [&](int index) {
+               return format("sums[{}][{}]", first / perFragment, first % perFragment + index);
+             });
+    };
+    k_.block("if (blockIdx.z != 0)", [&] {
+      forQuadruples("blockIdx.z", [&](const Text &address, auto sum) {
+        k_.line("storeToBlock(0, {0}, {1}({2}), {1}({3}), {1}({4}), {1}({5}));", address,
+                isInteger ? "uint" : "__float_as_uint", sum(0), sum(1), sum(2), sum(3));
+      });
+    });
+    k_.line("clusterBarrier();");
+    k_.line("if (blockIdx.z != 0) return;");
+    k_.line("#pragma unroll");
+    k_.block(format("for (uint split = 1; split < {}; ++split)", grid_.splits), [&] {
+      forQuadruples("split", [&](const Text &address, auto sum) {
+        Text part = k_.define("uint4", "part", format("loadShared({})", address));
+        for (int index = 0; index < 4; ++index)
+          k_.line("{} += {}({}.{});", sum(index), isInteger ? "int" : "__uint_as_float", part,
+                  "xyzw"[index]);
+      });
+    });
+  }
+
+  const ConvStep &step_;
+  ElemKind kind_;
+  TileGrid grid_;
+  Writer k_;
+};
+
+} // namespace
+
+Candidate generateTensorCoreConv(const ConvStep &step, const Tiling &tiling) {
+  return {.method = tiling.name(),
+          .architecture = step.target.architecture,
+          .launches = {Generator(step, tiling).generate()},
+          .tolerance = toleranceFor(step.problem().kind)};
+}
+
+} // namespace ingot::gpu

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "GPU/Conv/Tiling.h"
+
+namespace ingot::gpu {
+
+/// An implicit GEMM on CUDA's tensor cores, with one of `tilingsFor(step)`. f32 runs as TF32.
+Candidate generateTensorCoreConv(const ConvStep &step, const Tiling &tiling);
+
+} // namespace ingot::gpu

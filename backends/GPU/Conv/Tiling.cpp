@@ -1,0 +1,151 @@
+#include "GPU/Conv/Tiling.h"
+
+#include "GPU/Conv/Layout.h"
+#include "Support/Arithmetic.h"
+#include "Tensor/Kinds.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+namespace ingot::gpu {
+namespace {
+
+bool isHopper(const Target &target) { return target.architecture == 90; }
+
+/// Of a multiprocessor. The driver keeps a kilobyte of it for each block.
+int sharedCapacity(const Target &target) {
+  return 1024 * (isHopper(target) ? 228 : target.architecture == 80 ? 164 : 100);
+}
+
+/// What the epilogue reads for each result, such as a residual.
+int64_t bytesReadPerResult(const ConvStep &step) {
+  int64_t bytes = 0;
+  for (Value operand : step.group.operands)
+    if (operand.type().size() == step.group.root().result().type().size() &&
+        std::ranges::count(step.group.anchor->operands, operand) == 0)
+      bytes += byteSize(operand.kind());
+  return bytes;
+}
+
+int estimateRegisters(const ConvStep &step, const TileGrid &grid) {
+  constexpr int forAddresses = 24;
+  int early = grid.sumsPerThread() * static_cast<int>(bytesReadPerResult(step)) / 4;
+  int copiesOfX = grid.rows * grid.slabBytes / static_cast<int>(chunkBytes) / grid.threads();
+  int inLoop = 2 * copiesOfX +
+               (grid.usesWarpGroups ? 0 : 8 * grid.fragmentsPerWarp() + grid.columnsPerWarp() / 2);
+  int inEpilogue = grid.runChannels * (step.problem().isInteger() ? 2 : 1);
+  return grid.sumsPerThread() + early + std::max(inLoop, inEpilogue) + forAddresses;
+}
+
+double estimateCycles(const ConvStep &step, const TileGrid &grid) {
+  constexpr double bytesPerCycle = 40;
+  constexpr double copyLatency = 900;
+  constexpr double blockLatency = 2500;
+  constexpr double slabLatency = 120;
+  constexpr double clusterLatency = 1200;
+  double tile = grid.rows * grid.columns;
+  double productsPerCycle = grid.usesWarpGroups ? 4096 : 2048;
+  double perSlab =
+      std::max(tile * grid.slabBytes / productsPerCycle, grid.stageBytes() / bytesPerCycle);
+  auto resultBytes =
+      static_cast<double>(byteSize(step.arguments.back().kind()) + bytesReadPerResult(step));
+  double busy = grid.slabsPerBlock * perSlab + tile * resultBytes / bytesPerCycle;
+  double stall =
+      std::max(grid.overlapsProducts ? 0 : slabLatency, copyLatency / grid.slabsAhead - perSlab);
+  double alone = busy + grid.slabsPerBlock * stall + blockLatency +
+                 (grid.splits > 1 ? clusterLatency + tile * grid.splits / 8 : 0);
+  int64_t blocksEach = ceilDiv(grid.blocks * grid.splits, step.target.multiprocessors);
+  return std::max(static_cast<double>(blocksEach) * busy + blockLatency,
+                  static_cast<double>(ceilDiv(blocksEach, grid.residentBlocks)) * alone);
+}
+
+std::vector<Tiling> shapesFor(const Target &target) {
+  if (isHopper(target))
+    return {{true, 128, 256, 8}, {true, 256, 128, 8}, {true, 128, 128, 8}, {true, 128, 128, 4},
+            {true, 256, 64, 8},  {true, 128, 64, 8},  {true, 128, 64, 4},  {true, 64, 256, 4},
+            {true, 64, 128, 4},  {true, 128, 32, 4},  {true, 64, 64, 4},   {true, 64, 32, 4},
+            {true, 64, 16, 4}};
+  return {{false, 128, 128, 4, 2}, {false, 128, 64, 4, 1}, {false, 64, 128, 2, 2},
+          {false, 128, 32, 4, 1},  {false, 64, 64, 2, 2},  {false, 64, 32, 4, 1},
+          {false, 32, 32, 2, 2}};
+}
+
+/// The most stages with which so many blocks fit on a multiprocessor.
+int stagesFor(const Target &target, Tiling tiling, int residentBlocks, int64_t slabs) {
+  constexpr int64_t most = 12;
+  tiling.stages = 0;
+  int room = sharedCapacity(target) / residentBlocks - 1024 - tiling.sharedBytes();
+  return static_cast<int>(std::min<int64_t>({room / tiling.stageBytes(), slabs, most}));
+}
+
+} // namespace
+
+std::string Tiling::name() const {
+  return fmt::format("{} {}x{}x{}, {} warps, {} stages{}", usesWarpGroups ? "wgmma" : "mma", rows,
+                     columns, slabBytes, rowWarps * columnWarps, stages,
+                     splits > 1 ? fmt::format(", split {}", splits) : "");
+}
+
+TileGrid::TileGrid(const ConvStep &step, const Tiling &tiling) : Tiling(tiling) {
+  const ConvProblem &problem = step.problem();
+  matrices = problem.weightsPerImage ? problem.images : 1;
+  rowsPerMatrix = problem.images * problem.pixelsPerImage() / matrices;
+  depthBytes = problem.taps() * problem.inputsPerGroup * byteSize(problem.kind);
+  rowTiles = ceilDiv(rowsPerMatrix, rows);
+  columnTiles = ceilDiv(problem.outputsPerGroup, columns);
+  blocks = matrices * rowTiles * problem.groups * columnTiles;
+  slabsPerBlock = static_cast<int>(ceilDiv(ceilDiv(depthBytes, slabBytes), splits));
+  overlapsProducts = usesWarpGroups && (stages >= 4 || stages == slabsPerBlock);
+  slabsAhead = stages == slabsPerBlock ? stages : stages - 1 - overlapsProducts;
+  runChannels = std::min(static_cast<int>(chunkBytes / byteSize(step.arguments.back().kind())),
+                         columnsPerWarp() / 4);
+
+  constexpr int registerFile = 65536;
+  constexpr int mostBlocks = 8;
+  auto registers = static_cast<int>(roundUp(estimateRegisters(step, *this), 8));
+  residentBlocks = registers > 248 ? 0
+                                   : std::min({sharedCapacity(step.target) / (sharedBytes() + 1024),
+                                               registerFile / (registers * threads()), mostBlocks});
+}
+
+std::vector<Tiling> tilingsFor(const ConvStep &step) {
+  const ConvProblem &problem = step.problem();
+  int64_t tapBytes = problem.inputsPerGroup * byteSize(problem.kind);
+  constexpr int64_t maskBits = 32;
+  if (tapBytes % chunkBytes != 0 ||
+      (problem.isPadded() && std::reduce(problem.size.begin(), problem.size.end()) > maskBits))
+    return {};
+
+  int64_t depthBytes = tapBytes * problem.taps();
+  std::map<std::string, std::pair<double, Tiling>> found;
+  for (Tiling tiling : shapesFor(step.target)) {
+    if (tiling.columns >= 2 * problem.outputsPerGroup && tiling.columns > 32)
+      continue;
+    tiling.slabBytes =
+        depthBytes % 128 == 64 && depthBytes < 1024 && tiling.columns > 16 ? 64 : 128;
+    int64_t slabs = ceilDiv(depthBytes, tiling.slabBytes);
+    for (int splits : {1, 2, 4, 8}) {
+      for (int residentBlocks : {1, 2, 3, 4}) {
+        tiling.splits = splits;
+        tiling.stages = stagesFor(step.target, tiling, residentBlocks, ceilDiv(slabs, splits));
+        if (tiling.stages < std::min<int64_t>(2, ceilDiv(slabs, splits)))
+          continue;
+        TileGrid grid(step, tiling);
+        bool fillsIdleOnes = isHopper(step.target) && slabs >= 2 * int64_t{splits} &&
+                             grid.blocks * splits <= 2 * int64_t{step.target.multiprocessors};
+        if (grid.residentBlocks >= residentBlocks && (splits == 1 || fillsIdleOnes))
+          found[tiling.name()] = {estimateCycles(step, grid), tiling};
+      }
+    }
+  }
+  std::multimap<double, Tiling> byCycles;
+  for (const auto &[name, estimate] : found)
+    byCycles.insert(estimate);
+  std::vector<Tiling> tilings;
+  for (const auto &[cycles, tiling] : byCycles)
+    tilings.push_back(tiling);
+  return tilings;
+}
+
+} // namespace ingot::gpu

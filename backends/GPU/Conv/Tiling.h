@@ -1,0 +1,63 @@
+// How a tensor-core kernel cuts up its product. Rows are pixels, and columns are output channels.
+#pragma once
+
+#include "GPU/Conv/GpuConv.h"
+
+namespace ingot::gpu {
+
+constexpr int warpThreads = 32;
+/// The rows of a warp's fragment of sums, and the depth of one instruction.
+constexpr int fragmentRows = 16, instructionBytes = 32;
+
+struct Tiling {
+  /// Hopper's instructions, which four warps issue together.
+  bool usesWarpGroups = false;
+  /// Of a block's tile.
+  int rows = 0, columns = 0;
+  /// Along each of them.
+  int rowWarps = 1, columnWarps = 1;
+  /// The depth of a slab: what one stage of shared memory holds of each row and column.
+  int slabBytes = 0;
+  int stages = 0;
+  /// The blocks of a cluster that share the depth of one tile.
+  int splits = 1;
+
+  int threads() const { return rowWarps * columnWarps * warpThreads; }
+  int fragmentsPerWarp() const { return rows / rowWarps / fragmentRows; }
+  int columnsPerWarp() const { return columns / columnWarps; }
+  int sumsPerThread() const { return rows * columns / threads(); }
+  int stageBytes() const { return (rows + columns) * slabBytes; }
+  /// The stages, and then the sums of the cluster's other blocks.
+  int sharedBytes() const { return stages * stageBytes() + (splits - 1) * rows * columns * 4; }
+
+  /// Such as "wgmma 128x128x128, 8 warps, 3 stages".
+  std::string name() const;
+};
+
+/// A tiling laid over a layer.
+struct TileGrid : Tiling {
+  TileGrid(const ConvStep &step, const Tiling &tiling);
+
+  /// Images with their own weights are separate matrices. Otherwise there is one.
+  int64_t matrices, rowsPerMatrix;
+  int64_t depthBytes;
+  /// Of one matrix and one group.
+  int64_t rowTiles, columnTiles;
+  /// Without those that splits add.
+  int64_t blocks;
+  int slabsPerBlock;
+  /// How many slabs are on their way while one is multiplied.
+  int slabsAhead;
+  /// Whether a slab's products still run when those of the next are issued.
+  bool overlapsProducts;
+  /// The neighbouring channels whose sums one thread holds.
+  int runChannels;
+  /// How many blocks share a multiprocessor.
+  int residentBlocks;
+};
+
+/// The tilings that suit the layer, the most promising first. None if its channels are no whole
+/// chunks, or its window is huge.
+std::vector<Tiling> tilingsFor(const ConvStep &step);
+
+} // namespace ingot::gpu

@@ -1,0 +1,139 @@
+#include "GPU/GpuBackend.h"
+
+#include "GPU/Binaries.h"
+#include "GPU/Conv/Layout.h"
+#include "GPU/Generators.h"
+#include "GPU/Tuner.h"
+#include "Lowering/Reshapes.h"
+#include "Support/Dump.h"
+#include "Transforms/Simplify.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace gpu {
+namespace {
+
+bool isConv(const Group &group) { return group.anchor && group.anchor->as<GpuConv>(); }
+
+/// For a GPU of a data centre: a launch, and then the arithmetic or the memory, whichever is
+/// slower.
+double estimateSeconds(const Group &group) {
+  constexpr double secondsPerLaunch = 3e-6;
+  constexpr double bytesPerSecond = 1.5e12;
+  int64_t bytes = group.root().result().type().bytes();
+  for (Value operand : group.operands)
+    bytes += operand.type().bytes();
+  double arithmetic = 0;
+  if (isConv(group))
+    arithmetic = static_cast<double>(group.anchor->op->countOperations(*group.anchor)) /
+                 (byteSize(group.anchor->operands[0].kind()) < 4 ? 2e14 : 2e13);
+  return secondsPerLaunch + std::max(arithmetic, static_cast<double>(bytes) / bytesPerSecond);
+}
+
+class GpuBackend final : public Backend {
+public:
+  GpuBackend(Api api, GpuConfig config, DumpConfig dumps)
+      : api_(api), config_(std::move(config)), dumps_(std::move(dumps)),
+        targets_(targetsFor(api, config_.architectures)) {
+    bool namesLibrary =
+        config_.kernels == GpuKernels::CuDnn || config_.kernels == GpuKernels::CuBlasLt;
+    if (api == Api::OpenCl && (namesLibrary || config_.allowsTf32 || config_.tune))
+      fail(ErrorCode::Unsupported, "OpenCL: cuDNN, cuBLASLt, TF32 and tuning are for CUDA");
+    if (namesLibrary && config_.tune)
+      fail(ErrorCode::InvalidArgument, "CUDA: with one library forced, there is nothing to tune");
+  }
+
+  bool canRun(const Node &node) const override {
+    auto isComplex = [](Value value) { return value.kind() == ElemKind::Complex64; };
+    return std::ranges::none_of(node.operands, isComplex) &&
+           std::ranges::none_of(node.allResults(), isComplex);
+  }
+
+  Program lower(Function function) const override {
+    Providers providers(api_, config_);
+    function = layOutProducts(settleReshapes(function),
+                              [&](ElemKind kind) { return providers.wantsTensorCores(kind); });
+    Program program = buildProgram(foldConstants(std::move(function)), fuse);
+    for (Program::Call &call : program.calls)
+      call.seconds = estimateSeconds(call.group);
+    return program;
+  }
+
+  Code generate(const Program &program) const override {
+    CacheFolder cache(config_.cacheDir);
+    Providers providers(api_, config_);
+    std::vector<GpuKernel> kernels;
+    kernels.reserve(program.calls.size());
+    for (const Program::Call &call : program.calls)
+      kernels.push_back(emptyKernel(program, call));
+    for (const Target &target : targets_)
+      addCandidates(program, target, providers, cache, kernels);
+    providers.report();
+    dump(dumps_.gpuSource, [&] { return sourceText(kernels); });
+    if (api_ == Api::Cuda)
+      compileSources(kernels, cache);
+
+    Code code;
+    for (GpuKernel &kernel : kernels)
+      code.kernels.push_back(std::make_shared<GpuKernel>(std::move(kernel)));
+    return code;
+  }
+
+private:
+  GpuKernel emptyKernel(const Program &program, const Program::Call &call) const {
+    for (const Group::Member &member : call.group.members)
+      if (!canRun(*member.node))
+        fail(ErrorCode::Unsupported, "{}: the {} backend has no kernels for complex64",
+             member.node->describe(), backendName(api_));
+    GpuKernel kernel;
+    kernel.api = api_;
+    for (size_t buffer : call.arguments)
+      kernel.arguments.push_back(program.buffers[buffer].value.type());
+    return kernel;
+  }
+
+  void addCandidates(const Program &program, const Target &target, Providers &providers,
+                     const CacheFolder &cache, std::vector<GpuKernel> &kernels) const {
+    std::optional<Tuner> tuner;
+    if (config_.tune) {
+      std::vector<ConvStep> steps;
+      for (size_t index = 0; index < kernels.size(); ++index)
+        if (const Group &group = program.calls[index].group; isConv(group))
+          steps.push_back({target, group, kernels[index].arguments});
+      tuner.emplace(target, cache).measure(steps, providers);
+    }
+    for (size_t index = 0; GpuKernel & kernel : kernels) {
+      const Group &group = program.calls[index++].group;
+      std::vector<Candidate> candidates;
+      if (isConv(group)) {
+        ConvStep step{target, group, kernel.arguments};
+        candidates = tuner ? tuner->choose(step, providers) : providers.preferred(step);
+        candidates.push_back(generatePlainConv(step));
+      } else if (group.root().as<Standalone>()) {
+        candidates = {generateStandalone(target, group, kernel.arguments, kernel.possibleError)};
+      } else {
+        candidates = {generateLoops(target, lowerToLoops(group), kernel.arguments)};
+      }
+      for (Candidate &candidate : candidates) {
+        candidate.architecture = target.architecture;
+        kernel.candidates.push_back(std::move(candidate));
+      }
+    }
+  }
+
+  Api api_;
+  GpuConfig config_;
+  DumpConfig dumps_;
+  std::vector<Target> targets_;
+};
+
+} // namespace
+} // namespace gpu
+
+std::unique_ptr<Backend> makeGpuBackend(gpu::Api api, const GpuConfig &config,
+                                        const DumpConfig &dumps) {
+  return std::make_unique<gpu::GpuBackend>(api, config, dumps);
+}
+
+} // namespace ingot
