@@ -3,6 +3,7 @@
 #include "CPU/CpuBackend.h"
 #include "Compiler/NetworkCache.h"
 #include "Compiler/WarningRecorder.h"
+#include "GPU/GpuBackend.h"
 #include "IR/Text.h"
 #include "IR/Verifier.h"
 #include "Interpreter/Interpreter.h"
@@ -99,9 +100,9 @@ Program lower(Function function, const Backend &backend, const CompilationContex
 }
 
 Artifact compile(Function function, const Backend &backend, const CompilationContext &context) {
-  // The cache keeps no LLVM IR and no assembly.
+  // The cache keeps no LLVM IR, no assembly and no GPU source.
   if (context.cpu.cacheDir.empty() || context.dump.llvmIr || context.dump.assembly ||
-      backend.identity().empty())
+      context.dump.gpuSource || backend.identity().empty())
     return compileAnew(std::move(function), backend, context).artifact;
 
   NetworkCache cache(function, backend, context);
@@ -133,6 +134,9 @@ int64_t estimateTemporaryBytes(const Function &function) {
 std::unique_ptr<Backend> makeBackend(const std::string &name, const CompilationContext &context) {
   if (name == "CPU")
     return makeCpuBackend(context.cpu, context.dump);
+  for (gpu::Api api : {gpu::Api::Cuda, gpu::Api::OpenCl})
+    if (name == backendName(api))
+      return makeGpuBackend(api, context.gpu, context.dump);
   CHECK_EQ(name, "Interpreter") << "a device has no compiler";
   return makeInterpreter();
 }
