@@ -186,7 +186,8 @@ public:
     cl_uint position = 0;
     auto pass = [&]<typename Value>(Value value) {
       // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its handle.
-      check(openCl.clSetKernelArg(shared.kernel.get(), position++, sizeof(Value), &value),
+      check(openCl.clSetKernelArg(shared.kernel.get(), position++, sizeof(Value),
+                                  static_cast<const void *>(&value)),
             "pass an argument to the kernel");
     };
     for (size_t argument : launch.arguments) {
