@@ -6,23 +6,23 @@ file(CONFIGURE OUTPUT InstructionsText.inc @ONLY
 
 ingot_library(GPU
   SOURCES
-    Conv/DirectConv.cpp
-    Conv/PlainConv.cpp
-    Conv/TiledConv.cpp
-    Formula.cpp
-    Grids.cpp
-    Loops.cpp
-    Nests.cpp
     Binaries.cpp
+    Conv/DirectConv.cpp
     Conv/Layout.cpp
+    Conv/Libraries.cpp
+    Conv/PlainConv.cpp
     Conv/Providers.cpp
     Conv/SlabCopier.cpp
     Conv/SlabProducts.cpp
     Conv/TensorCoreConv.cpp
     Conv/TileEpilogue.cpp
+    Conv/TiledConv.cpp
     Conv/Tiling.cpp
     Formula.cpp
     GpuBackend.cpp
+    Grids.cpp
+    Loops.cpp
+    Nests.cpp
     Nvrtc.cpp
     Packing.cpp
     Prelude.cpp
