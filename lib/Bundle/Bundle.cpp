@@ -4,6 +4,7 @@
 #include "Bundle/Writers.h"
 #include "IR/Graph.h"
 #include "Runtime/BundleFormat.h"
+#include "Support/Errors.h"
 #include "Support/Files.h"
 
 #include <filesystem>
@@ -47,7 +48,12 @@ Bundle compileBundle(Function function, const BundleOptions &options,
       toFileName(options.networkName.empty() ? function.name() : options.networkName);
   if (!options.fixedInputs.empty())
     function = withFixedInputs(function, options.fixedInputs);
-  return compileForCpu(std::move(function), stem, options, context);
+  if (options.backend == "CPU")
+    return compileForCpu(std::move(function), stem, options, context);
+  if (options.backend == "CUDA" || options.backend == "OpenCL")
+    return compileForGpu(std::move(function), stem, options, context);
+  fail(ErrorCode::Unsupported, "-backend={}: a bundle is for one of CPU, CUDA and OpenCL",
+       options.backend);
 }
 
 void Bundle::write(const std::string &folder) const {
@@ -56,16 +62,15 @@ void Bundle::write(const std::string &folder) const {
   std::map<std::string, std::string_view> byPath;
   for (const auto &[file, content] : files)
     byPath[place / file] = content;
+  bool hadManifest = exists(symlink_status(place / (name + std::string(manifestSuffix))));
   writeFilesAtomically(byPath);
   // What an earlier build left would not fit the new files. A library without a manifest is the
   // user's.
-  auto remove = [&](std::string_view suffix) {
-    std::string file = name + std::string(suffix);
-    return !files.contains(file) && std::filesystem::remove(place / file);
-  };
-  remove(weightsTextSuffix);
-  if (remove(manifestSuffix))
-    remove(librarySuffix);
+  for (std::string_view suffix :
+       {weightsTextSuffix, manifestSuffix, gpuKernelsSuffix, librarySuffix})
+    if (std::string file = name + std::string(suffix);
+        !files.contains(file) && (suffix != librarySuffix || hadManifest))
+      std::filesystem::remove(place / file);
 }
 
 } // namespace ingot

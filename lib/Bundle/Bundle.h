@@ -1,4 +1,5 @@
-// Compiles a function ahead of time, into files that a C program links. See docs/bundles.md.
+// Compiles a function ahead of time, into files that a C program links or the runtime loads.
+// See docs/bundles.md.
 #pragma once
 
 #include "ingot/Compilation.h"
@@ -14,6 +15,8 @@ enum class BundleApi : uint8_t { Static, Dynamic };
 
 /// Each field is the flag of model-compiler that errors name.
 struct BundleOptions {
+  /// With CUDA or OpenCL, only `networkName` and `fixedInputs` may be set.
+  std::string backend = "CPU";
   /// Empty: the function's name.
   std::string networkName;
   /// Empty: the network's name.
@@ -34,7 +37,7 @@ struct BundleOptions {
   std::optional<bool> isPositionIndependent;
 };
 
-/// In bytes. Each is a multiple of the alignment, and none is zero.
+/// In bytes. For the CPU, each is a multiple of the alignment, and none is zero.
 struct BundleSizes {
   int64_t constants = 0;
   int64_t mutables = 0;

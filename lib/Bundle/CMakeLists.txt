@@ -1,4 +1,7 @@
-ingot_library(Bundle SOURCES Bundle.cpp CNames.cpp USES Compiler PRIVATE Dependency::LLVM)
+ingot_library(Bundle
+  SOURCES Bundle.cpp CNames.cpp GpuBundle.cpp Weights.cpp
+  USES Compiler
+  PRIVATE Dependency::LLVM)
 if(NOT INGOT_CPU_BACKEND)
   target_sources(IngotBundle PRIVATE NoCpuBundle.cpp)
   return()

@@ -5,17 +5,9 @@
 #include "Ops/Quantize.h"
 #include "Runtime/Manifest.h"
 #include "Support/Arithmetic.h"
-#include "Tensor/Elements.h"
-
-#include <cstring>
 
 namespace ingot::bundle {
 namespace {
-
-/// Returns the offset of `bytes` more in an area of `size`.
-int64_t append(int64_t &size, int64_t bytes) {
-  return std::exchange(size, checkedAdd(size, roundUp(std::max<int64_t>(bytes, 1), alignment)));
-}
 
 /// From the Quantize that makes `value`, or a Dequantize that reads it.
 std::string quantizationOf(Value value, const Graph &graph) {
@@ -29,23 +21,6 @@ std::string quantizationOf(Value value, const Graph &graph) {
                            zeroPoint->toValues()[0]);
     }
   return {};
-}
-
-/// Variants share the constants that they pack alike. Returns the area's size.
-int64_t placeConstants(std::span<Variant> variants) {
-  int64_t size = 0;
-  append(size, sizeof(BundleStamp));
-  std::map<Digest, int64_t> offsets;
-  for (Variant &variant : variants)
-    for (const Tensor &constant : variant.manifest.artifact.constants) {
-      Digest digest = digestOf(bytesOf(constant));
-      auto [offset, isNew] = offsets.try_emplace(digest);
-      if (isNew)
-        offset->second = append(size, constant.type().bytes());
-      variant.manifest.constants.push_back({offset->second, digest.hex()});
-    }
-  append(size, sizeof(BundleStamp));
-  return size;
 }
 
 } // namespace
@@ -76,7 +51,10 @@ Layout::Layout(std::string name, const std::string &entry, std::vector<Placehold
   }
   sizes.mutables = std::max(sizes.mutables, alignment);
 
-  sizes.constants = placeConstants(variants);
+  Weights constants;
+  for (Variant &variant : variants)
+    variant.manifest.constants = constants.place(variant.manifest.artifact.constants);
+  sizes.constants = constants.bytes();
   manifest = {entry, variants[0].target.platform.triple, sizes.constants};
   for (const Variant &variant : variants) {
     manifest.variants.push_back(variant.manifest);
@@ -88,13 +66,7 @@ Layout::Layout(std::string name, const std::string &entry, std::vector<Placehold
   sizes.scratch += alignment; // Where a worker notes its previous task.
   sizes.activations = checkedAdd(scratchOffset, sizes.scratch);
   stamp = stampOf(manifestOf(manifest));
-
-  weights.resize(sizes.constants);
-  for (int64_t offset : {int64_t{0}, sizes.constants - alignment})
-    std::memcpy(&weights[offset], &stamp, sizeof stamp);
-  for (const BundleManifest::Variant &variant : manifest.variants)
-    for (size_t index = 0; const Tensor &constant : variant.artifact.constants)
-      std::ranges::copy(bytesOf(constant), &weights[variant.constants[index++].offset]);
+  weights = constants.content(stamp);
 }
 
 } // namespace ingot::bundle

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "Bundle/Variant.h"
+#include "Bundle/Weights.h"
 
 namespace ingot::bundle {
-
-constexpr int64_t alignment = 64;
 
 /// An input or an output, in the mutable area.
 struct Placeholder {

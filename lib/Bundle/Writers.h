@@ -9,5 +9,7 @@ constexpr std::string_view weightsTextSuffix = ".weights.txt";
 
 Bundle compileForCpu(Function function, const std::string &stem, const BundleOptions &options,
                      const CompilationContext &context);
+Bundle compileForGpu(Function function, const std::string &stem, const BundleOptions &options,
+                     const CompilationContext &context);
 
 } // namespace ingot::bundle

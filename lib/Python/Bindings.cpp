@@ -30,7 +30,7 @@ using Names = std::vector<std::string>;
 
 struct Options {
   unsigned threads = 0;
-  std::string backend = "CPU";
+  DeviceConfig device;
   CompilationContext context;
 };
 
@@ -105,15 +105,22 @@ void bindOptions(nb::module_ &module) {
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
       .def_rw("threads", &Options::threads)
-      .def("set_backend",
-           [](Options &options, const std::string &name) {
-             makeDevice({.backendName = name}); // Refuses a wrong name before the first run.
-             options.backend = name;
+      .def("set_device",
+           [](Options &options, const std::string &backend, unsigned id) {
+             options.device = {backend, id};
+             // Refuses a wrong name or number before the first run.
+             withoutGil(0, [&] { makeDevice(options.device); });
+           })
+      .def("set_gpu",
+           [](Options &options, const Names &architectures, bool allowsTf32) {
+             options.context.gpu.architectures = architectures;
+             options.context.gpu.allowsTf32 = allowsTf32;
            })
       .def("set_cpu",
            [](Options &options, const std::string &mcpu, const std::string &mattr,
               const Path &cacheDir) {
              options.context.cpu = {.mcpu = mcpu, .mattr = mattr, .cacheDir = cacheDir};
+             options.context.gpu.cacheDir = cacheDir;
            })
       .def("set_precision",
            [](Options &options, ElemKind floatKind, const Names &kept) {
@@ -177,15 +184,17 @@ void bindModel(nb::module_ &module) {
 
 std::unique_ptr<Runner> compileRunner(Instance &instance, const Options &options) {
   return makeWithoutGil(options.threads, [&] {
-    std::unique_ptr<Backend> backend = makeBackend(options.backend, options.context);
+    std::unique_ptr<Backend> backend = makeBackend(options.device.backendName, options.context);
     return std::make_unique<Runner>(
-        shareConstants(compile(instance.take(), *backend, options.context)), options.backend);
+        shareConstants(compile(instance.take(), *backend, options.context)), options.device);
   });
 }
 
-std::unique_ptr<Runner> loadRunner(const Path &folder, const std::string &name, unsigned threads) {
+std::unique_ptr<Runner> loadRunner(const Path &folder, const std::string &name, unsigned deviceId,
+                                   unsigned threads) {
   return makeWithoutGil(threads, [&] {
-    return std::make_unique<Runner>(loadBundle(findManifest(folder, name)), "CPU");
+    LoadedBundle bundle = loadBundle(findManifest(folder, name));
+    return std::make_unique<Runner>(bundle.artifact, DeviceConfig{bundle.backendName, deviceId});
   });
 }
 
@@ -244,6 +253,7 @@ void bindBundle(nb::module_ &module) {
       .value("dynamic", BundleApi::Dynamic);
   nb::class_<BundleOptions>(module, "BundleOptions")
       .def(nb::init<>())
+      .def_rw("backend", &BundleOptions::backend)
       .def_rw("name", &BundleOptions::networkName)
       .def_rw("entry_name", &BundleOptions::mainEntryName)
       .def_rw("api", &BundleOptions::api)

@@ -2,8 +2,8 @@
 
 namespace ingot::python {
 
-Runner::Runner(std::shared_ptr<const Artifact> artifact, const std::string &backendName)
-    : artifact_(std::move(artifact)), device_(makeDevice({.backendName = backendName})),
+Runner::Runner(std::shared_ptr<const Artifact> artifact, const DeviceConfig &device)
+    : artifact_(std::move(artifact)), device_(makeDevice(device)),
       freeSlots_(device_->load(artifact_, 1)) {}
 
 std::unique_ptr<ExecutionSlot> Runner::takeSlot() {

@@ -10,7 +10,7 @@ namespace ingot::python {
 /// threads that have run it at once.
 class Runner {
 public:
-  Runner(std::shared_ptr<const Artifact> artifact, const std::string &backendName);
+  Runner(std::shared_ptr<const Artifact> artifact, const DeviceConfig &device);
 
   const Artifact &artifact() const { return *artifact_; }
   /// `context` holds a tensor of the right type for every input and output.

@@ -10,10 +10,14 @@ namespace ingot {
 
 constexpr uint64_t bundleVersion = 1;
 constexpr std::string_view bundleFormatName = "ingot-bundle";
+/// GPU bundles share only the weights' form with the others, and count their versions apart.
+constexpr uint64_t gpuBundleVersion = 1;
+constexpr std::string_view gpuBundleFormatName = "ingot-gpu-bundle";
 
 constexpr std::string_view manifestSuffix = ".manifest.json";
 constexpr std::string_view weightsSuffix = ".weights.bin";
 constexpr std::string_view librarySuffix = ".so";
+constexpr std::string_view gpuKernelsSuffix = ".kernels.bin";
 
 /// Ties a bundle's files together. It is in the object, and at both ends of the weights.
 struct BundleStamp {
@@ -48,6 +52,17 @@ struct BundleManifest {
   int64_t weightsBytes = 0;
   /// The first that the processor can run is used.
   std::vector<Variant> variants;
+};
+
+struct GpuBundleManifest {
+  /// "CUDA" or "OpenCL".
+  std::string backend;
+  Artifact artifact;
+  /// One for each of the artifact's.
+  std::vector<BundleManifest::Constant> constants;
+  int64_t weightsBytes = 0;
+  /// The digest of the file with a kernel for each step.
+  std::string kernels;
 };
 
 /// What a bundle's library exports under the entry's name and `loaderSuffix`.

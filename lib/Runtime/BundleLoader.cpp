@@ -1,5 +1,6 @@
 #include "Runtime/BundleLoader.h"
 
+#include "Runtime/Gpu/StoredKernels.h"
 #include "Runtime/Manifest.h"
 #include "Runtime/Placement.h"
 #include "Runtime/SharedLibrary.h"
@@ -18,15 +19,20 @@ namespace ingot {
 namespace {
 
 struct ManifestFile {
-  BundleManifest bundle;
   BundleStamp stamp;
+  /// If set, the others are not.
+  std::optional<GpuBundleManifest> gpu;
+  BundleManifest bundle;
   std::string libraryDigest;
+
+  std::string backendName() const { return gpu ? gpu->backend : "CPU"; }
+  int64_t weightsBytes() const { return gpu ? gpu->weightsBytes : bundle.weightsBytes; }
 };
 
-void requireKnownVersion(uint64_t version) {
-  if (version != bundleVersion)
+void requireKnownVersion(uint64_t version, uint64_t known = bundleVersion) {
+  if (version != known)
     fail(ErrorCode::Unsupported, "has bundle format version {}, and this Ingot reads version {}",
-         version, bundleVersion);
+         version, known);
 }
 
 /// Nothing in it is believed before its digest is found right.
@@ -37,15 +43,23 @@ ManifestFile parseManifest(std::string_view text) try {
       fail(ErrorCode::InvalidFile, "is nested too deeply for a bundle's manifest");
     return true;
   });
-  if (file.at("format") != bundleFormatName)
+  bool isForGpu = file.at("format") == gpuBundleFormatName;
+  if (!isForGpu && file.at("format") != bundleFormatName)
     fail(ErrorCode::InvalidFile, "is not a bundle's manifest");
-  requireKnownVersion(file.at("version"));
+  requireKnownVersion(file.at("version"), isForGpu ? gpuBundleVersion : bundleVersion);
   BundleStamp stamp = stampOf(file.at("bundle"));
   if (file.at("build") != stamp.build.hex())
     fail(ErrorCode::InvalidFile, "was changed after it was written");
-  return {bundleFrom(file.at("bundle")), stamp, file.at("library")};
+  if (isForGpu)
+    return {stamp, gpuBundleFrom(file.at("bundle"))};
+  return {stamp, std::nullopt, bundleFrom(file.at("bundle")), file.at("library")};
 } catch (const nlohmann::json::exception &error) {
   fail(ErrorCode::InvalidFile, "is not a bundle's manifest: {}", error.what());
+}
+
+ManifestFile readManifest(const std::string &path) {
+  MappedFile text = mapFile(path);
+  return withContext(path, [&] { return parseManifest(text.bytes); });
 }
 
 void checkWeights(std::string_view weights, const ManifestFile &manifest) {
@@ -56,16 +70,16 @@ void checkWeights(std::string_view weights, const ManifestFile &manifest) {
   requireKnownVersion(stamp.version);
   if (stamp != manifest.stamp)
     fail(ErrorCode::InvalidFile, "is from another build than the manifest");
-  if (std::ssize(weights) != manifest.bundle.weightsBytes)
-    fail(ErrorCode::InvalidFile, "has {} bytes, not {}", weights.size(),
-         manifest.bundle.weightsBytes);
+  if (std::ssize(weights) != manifest.weightsBytes())
+    fail(ErrorCode::InvalidFile, "has {} bytes, not {}", weights.size(), manifest.weightsBytes());
 }
 
 /// The constants lie in `weights`, until they are shared.
-void borrowConstants(BundleManifest::Variant &variant, std::string_view weights) {
-  parallelFor(std::ssize(variant.constants), [&](int64_t index) {
-    const auto &[offset, digest] = variant.constants[index];
-    Tensor &constant = variant.artifact.constants.at(index);
+void borrowConstants(Artifact &artifact, std::span<const BundleManifest::Constant> places,
+                     std::string_view weights) {
+  parallelFor(std::ssize(places), [&](int64_t index) {
+    const auto &[offset, digest] = places[index];
+    Tensor &constant = artifact.constants.at(index);
     std::string_view bytes = weights.substr(offset, constant.type().bytes());
     if (std::ssize(bytes) != constant.type().bytes() || digestOf(bytes).hex() != digest)
       fail(ErrorCode::InvalidFile, "is damaged");
@@ -73,10 +87,14 @@ void borrowConstants(BundleManifest::Variant &variant, std::string_view weights)
   });
 }
 
+void requireDigest(std::string_view content, const std::string &digest) {
+  if (digestOf(content).hex() != digest)
+    fail(ErrorCode::InvalidFile, "is damaged, or from another build than the manifest");
+}
+
 /// The variant that this processor runs, with its kernels.
 BundleManifest::Variant loadKernels(std::string_view image, const ManifestFile &manifest) {
-  if (digestOf(image).hex() != manifest.libraryDigest)
-    fail(ErrorCode::InvalidFile, "is damaged, or from another build than the manifest");
+  requireDigest(image, manifest.libraryDigest);
   if (utsname system{}; uname(&system) == 0 && !manifest.bundle.triple.starts_with(system.machine))
     fail(ErrorCode::Unsupported, "is compiled for {}, and this machine is {}",
          manifest.bundle.triple, system.machine);
@@ -94,6 +112,15 @@ BundleManifest::Variant loadKernels(std::string_view image, const ManifestFile &
     variant.artifact.steps[step].kernel = std::make_shared<cpu::CpuKernel>(
         table.kernelOf(chosen, step), library, variant.launches.at(step));
   return variant;
+}
+
+/// It has the candidates of all its architectures, among which a device chooses.
+BundleManifest::Variant loadGpuKernels(std::string_view saved, GpuBundleManifest &&bundle) {
+  requireDigest(saved, bundle.kernels);
+  std::vector<std::shared_ptr<const Kernel>> kernels = gpu::restoreKernels(saved);
+  for (size_t index = 0; Artifact::Step & step : bundle.artifact.steps)
+    step.kernel = kernels.at(index++);
+  return {.artifact = std::move(bundle.artifact), .constants = std::move(bundle.constants)};
 }
 
 } // namespace
@@ -116,20 +143,27 @@ std::string findManifest(const std::string &folder, const std::string &name) {
   return fmt::format("{}/{}{}", folder, names.size() > 1 ? name : *names.begin(), manifestSuffix);
 }
 
-std::shared_ptr<const Artifact> loadBundle(const std::string &manifestPath) {
+std::string backendOfBundle(const std::string &manifestPath) {
+  return readManifest(manifestPath).backendName();
+}
+
+LoadedBundle loadBundle(const std::string &manifestPath) {
+  ManifestFile manifest = readManifest(manifestPath);
+  std::string backendName = manifest.backendName();
   std::string stem = manifestPath.substr(0, manifestPath.size() - manifestSuffix.size());
-  std::string libraryPath = stem + std::string(librarySuffix);
+  std::string codePath = stem + std::string(manifest.gpu ? gpuKernelsSuffix : librarySuffix);
   std::string weightsPath = stem + std::string(weightsSuffix);
 
-  MappedFile text = mapFile(manifestPath);
-  ManifestFile manifest = withContext(manifestPath, [&] { return parseManifest(text.bytes); });
   MappedFile weights = mapFile(weightsPath);
   withContext(weightsPath, [&] { checkWeights(weights.bytes, manifest); });
-  MappedFile image = mapFile(libraryPath);
-  BundleManifest::Variant variant =
-      withContext(libraryPath, [&] { return loadKernels(image.bytes, manifest); });
-  withContext(weightsPath, [&] { borrowConstants(variant, weights.bytes); });
-  return shareConstants(std::move(variant.artifact));
+  MappedFile code = mapFile(codePath);
+  BundleManifest::Variant variant = withContext(codePath, [&] {
+    return manifest.gpu ? loadGpuKernels(code.bytes, std::move(*manifest.gpu))
+                        : loadKernels(code.bytes, manifest);
+  });
+  withContext(weightsPath,
+              [&] { borrowConstants(variant.artifact, variant.constants, weights.bytes); });
+  return {backendName, shareConstants(std::move(variant.artifact))};
 }
 
 } // namespace ingot

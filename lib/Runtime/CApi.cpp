@@ -1,8 +1,8 @@
 #include "ingot/Runtime.h"
 
+#include "Runtime/BundleHost.h"
 #include "Support/Errors.h"
 #include "Tensor/Kinds.h"
-#include "ingot/HostManager.h"
 #include "ingot/Threads.h"
 
 #include <algorithm>
@@ -114,8 +114,7 @@ std::map<std::string, Tensor> borrow(std::string_view role, const Buffer *buffer
 using namespace ingot;
 
 struct IngotHost {
-  /// Each waiting request is a caller's thread, so the queue needs no limit of its own.
-  HostManager manager{cpuDevices(1), {.maxQueueSize = SIZE_MAX}};
+  BundleHost bundles;
 
   /// Each distinct one that was asked for. They outlive their networks, which another thread may
   /// remove at any time.
@@ -141,20 +140,20 @@ void ingotDestroyHost(IngotHost *host) { delete host; }
 IngotStatus ingotAddBundle(IngotHost *host, const char *name, const char *folder,
                            unsigned replicas) {
   return guarded([&] {
-    notNull(host, "host")
-        ->manager.addBundle(notNull(name, "name"), notNull(folder, "folder"),
-                            {.replicationCount = replicas});
+    notNull(host, "host")->bundles.add(notNull(name, "name"), notNull(folder, "folder"), replicas);
   });
 }
 
 IngotStatus ingotRemoveNetwork(IngotHost *host, const char *name) {
-  return guarded([&] { notNull(host, "host")->manager.removeNetwork(notNull(name, "name")); });
+  return guarded(
+      [&] { notNull(host, "host")->bundles.managerOf(notNull(name, "name")).removeNetwork(name); });
 }
 
 IngotStatus ingotGetSignature(IngotHost *host, const char *name, IngotSignature *signature) {
   return guarded([&] {
     *notNull(signature, "signature") = {};
-    Signature wanted = notNull(host, "host")->manager.signature(notNull(name, "name"));
+    Signature wanted =
+        notNull(host, "host")->bundles.managerOf(notNull(name, "name")).signature(name);
     std::lock_guard lock(host->signaturesMutex);
     auto known = std::ranges::find(host->signatures, wanted, &SignatureView::signature);
     if (known == host->signatures.end())
@@ -166,12 +165,13 @@ IngotStatus ingotGetSignature(IngotHost *host, const char *name, IngotSignature 
 IngotStatus ingotRun(IngotHost *host, const char *name, const IngotInput *inputs, size_t inputCount,
                      const IngotOutput *outputs, size_t outputCount) {
   return guarded([&] {
-    Signature signature = notNull(host, "host")->manager.signature(notNull(name, "name"));
+    HostManager &manager = notNull(host, "host")->bundles.managerOf(notNull(name, "name"));
+    Signature signature = manager.signature(name);
     ExecutionContext context;
     withContext("network " + quote(name), [&] {
       context.inputs = borrow("input", inputs, inputCount, signature.inputs);
       context.outputs = borrow("output", outputs, outputCount, signature.outputs);
     });
-    host->manager.runNetworkBlocking(name, context);
+    manager.runNetworkBlocking(name, context);
   });
 }

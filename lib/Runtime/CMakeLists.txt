@@ -18,5 +18,7 @@ ingot_library(Runtime
           Gpu/Timing.cpp
           Gpu/Trial.cpp
           Gpu/VendorLibrary.cpp
+          BundleHost.cpp
+          Gpu/StoredKernels.cpp
   USES Tensor
   PRIVATE ${CMAKE_DL_LIBS})

@@ -3,6 +3,8 @@
 #include "Runtime/Placement.h"
 #include "Support/Errors.h"
 
+#include <algorithm>
+
 namespace ingot {
 
 HostManager::HostManager(const std::vector<DeviceConfig> &devices, const HostConfig &config)
@@ -24,11 +26,17 @@ void HostManager::addBundle(const std::string &name, const std::string &folder,
          "network {}: a bundle is compiled already, and can be neither batched nor split",
          quote(name));
   auto load = [&] {
-    std::shared_ptr<const Artifact> artifact = loadBundle(findManifest(folder, name));
+    LoadedBundle bundle = loadBundle(findManifest(folder, name));
+    if (std::ranges::none_of(state_->devices, [&](const auto &device) {
+          return device->config().backendName == bundle.backendName;
+        }))
+      fail(ErrorCode::Unsupported,
+           "network {}: was compiled for {}, which is none of the devices' backends", quote(name),
+           bundle.backendName);
     std::vector<Network> networks;
     networks.push_back(withContext("network " + quote(name), [&] {
       return placeNetwork(name, state_->devices, context, [&](const std::string &backend, size_t) {
-        return backend == "CPU" ? artifact : nullptr;
+        return backend == bundle.backendName ? bundle.artifact : nullptr;
       });
     }));
     return networks;

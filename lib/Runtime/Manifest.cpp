@@ -32,6 +32,7 @@ INGOT_FIELDS(Artifact, inputs, outputs, constants, temporaryBytes, steps)
 INGOT_FIELDS(BundleManifest::Constant, offset, digest)
 INGOT_FIELDS(BundleManifest::Variant, name, features, artifact, constants, launches, kernels)
 INGOT_FIELDS(BundleManifest, entry, triple, weightsBytes, variants)
+INGOT_FIELDS(GpuBundleManifest, backend, artifact, constants, weightsBytes, kernels)
 
 nlohmann::json manifestOf(const Artifact &artifact) { return artifact; }
 
@@ -40,6 +41,12 @@ Artifact artifactFrom(const nlohmann::json &manifest) { return manifest.get<Arti
 nlohmann::json manifestOf(const BundleManifest &bundle) { return bundle; }
 
 BundleManifest bundleFrom(const nlohmann::json &manifest) { return manifest.get<BundleManifest>(); }
+
+nlohmann::json manifestOf(const GpuBundleManifest &bundle) { return bundle; }
+
+GpuBundleManifest gpuBundleFrom(const nlohmann::json &manifest) {
+  return manifest.get<GpuBundleManifest>();
+}
 
 std::string manifestText(const nlohmann::json &manifest) {
   return manifest.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);

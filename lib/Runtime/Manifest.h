@@ -9,6 +9,8 @@ namespace ingot {
 // NOLINTBEGIN(readability-identifier-naming): the library looks them up.
 void to_json(nlohmann::json &stored, ElemKind kind);
 void from_json(const nlohmann::json &stored, ElemKind &kind);
+void to_json(nlohmann::json &stored, const Type &type);
+void from_json(const nlohmann::json &stored, Type &type);
 // NOLINTEND(readability-identifier-naming)
 
 namespace cpu {
@@ -23,6 +25,8 @@ Artifact artifactFrom(const nlohmann::json &manifest);
 
 nlohmann::json manifestOf(const BundleManifest &bundle);
 BundleManifest bundleFrom(const nlohmann::json &manifest);
+nlohmann::json manifestOf(const GpuBundleManifest &bundle);
+GpuBundleManifest gpuBundleFrom(const nlohmann::json &manifest);
 
 /// Bytes that are not UTF-8 become U+FFFD.
 std::string manifestText(const nlohmann::json &manifest);

@@ -75,7 +75,7 @@ TEST_F(ModelCompiler, LeavesALibraryOfTheUsersAndWarnsOfTheCLibrarysNames) {
 TEST_F(ModelCompiler, BadFlagsGetOneLineAndNoFolder) {
   expectOneLineError("-m net.ingot", "-emit-bundle");
   expectOneLineError("-m net.ingot -emit-bundle=net.ingot/x", "net.ingot/x: cannot write");
-  for (auto [flags, text] : {std::pair("-backend=Interpreter", "only the CPU backend"),
+  for (auto [flags, text] : {std::pair("-backend=Interpreter", "one of CPU, CUDA and OpenCL"),
                              {"-cpu-kernels=onednn", "generated kernels only"},
                              {"-network-name=", "-network-name is empty"},
                              {"-network-name=int", "set -main-entry-name"},

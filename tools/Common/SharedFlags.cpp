@@ -167,12 +167,6 @@ void removeFlagsForRunning() {
   removeDeviceFlags();
 }
 
-ModelOptions readFlagsForCompiling() {
-  ModelOptions options = readOptions(1);
-  if (options.backends() != "CPU")
-    fail(ErrorCode::Unsupported, "-backend={}: only the CPU backend writes bundles",
-         options.backends());
-  return options;
-}
+ModelOptions readFlagsForCompiling() { return readOptions(1); }
 
 } // namespace ingot

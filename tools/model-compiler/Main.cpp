@@ -11,14 +11,17 @@
 namespace ingot {
 namespace {
 
-constexpr const char *overview = R"(Compiles a model into a bundle, which a C program links.
+constexpr const char *overview =
+    R"(Compiles a model into a bundle, which a C program links or the runtime loads.
 
-Example:
+Examples:
   model-compiler -model=net.onnx -emit-bundle=out -emit-main
   cd out && cc main.c net.o && ./a.out
+
+  model-compiler -model=net.onnx -emit-bundle=out -backend=CUDA -gpu-arch=sm_80,sm_90
 )";
 
-Flag<std::string> folder("emit-bundle", "The folder for the object, the header and the weights");
+Flag<std::string> folder("emit-bundle", "The folder for the bundle's files");
 Flag<std::string> networkName("network-name",
                               "The name of the files and the macros (default: the model's)");
 Flag<std::string> entryName("main-entry-name", "The name of the function (default: the network's)");
@@ -42,10 +45,11 @@ Flag<Relocation> relocation(
     cl::values(clEnumValN(Relocation::Pic, "pic", "Anywhere (default, but for bare metal)"),
                clEnumValN(Relocation::Static, "static", "At addresses that the linker fixes")));
 
-BundleOptions readBundleFlags() {
+BundleOptions readBundleFlags(const std::string &backend) {
   requireFlags(folder.isGiven(), "name the folder to write with -emit-bundle");
   requireNotEmpty({&folder, &networkName, &entryName, &target, &floatAbi, &abi});
-  BundleOptions options{.networkName = *networkName,
+  BundleOptions options{.backend = backend,
+                        .networkName = *networkName,
                         .mainEntryName = *entryName,
                         .api = *api,
                         .emitsWeightsText = api.given() == BundleApi::Static,
@@ -68,7 +72,8 @@ std::string summaryOf(const Bundle &bundle) {
                              {"Mutable area", sizes.mutables},
                              {"Activations area", sizes.activations},
                              {"Scratch for each parallel worker", sizes.scratch}})
-    text += fmt::format("{}: {} bytes ({})\n", area, bytes, formatBytes(bytes));
+    if (bytes > 0)
+      text += fmt::format("{}: {} bytes ({})\n", area, bytes, formatBytes(bytes));
   if (bundle.stackBytes)
     text += fmt::format("Stack: at most {} bytes, and what libgcc's helpers take\n",
                         *bundle.stackBytes);
@@ -94,7 +99,7 @@ bool run() {
   ModelOptions options = readFlagsForCompiling();
   requireFlags(!options.model.empty(), "name a model with -model");
   options.context.precisionConfig.floatKind = options.floatKind(false);
-  BundleOptions bundleOptions = readBundleFlags();
+  BundleOptions bundleOptions = readBundleFlags(options.backends());
   requireWritableFolder(*folder);
 
   std::optional<Model> model(std::in_place, options.model, options.weights, options.ports);

@@ -43,3 +43,16 @@ def threads_of(num_threads: int | None) -> int:
             f"num_threads must lie between 1 and {_MOST_THREADS}, not {num_threads}"
         )
     return int(num_threads)
+
+
+def device_id_of(device_id: int) -> int:
+    if not 0 <= operator.index(device_id) < 2**32:
+        raise InvalidArgumentError(f"device_id: {device_id} is not a device's number")
+    return int(device_id)
+
+
+def require_backend(backend: str, wanted: str, **options: object) -> None:
+    """Refuses the options that are set, unless `backend` is the one that they are for."""
+    if backend != wanted and any(options.values()):
+        names = " and ".join(options)
+        raise InvalidArgumentError(f"{names} are for the {wanted} backend, not for {backend!r}")

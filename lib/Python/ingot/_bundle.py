@@ -2,7 +2,15 @@ from collections.abc import Sequence
 from typing import Literal
 
 from . import _native
-from ._arguments import StrPath, choice_of, path_of, threads_of
+from ._arguments import (
+    StrPath,
+    choice_of,
+    device_id_of,
+    names_of,
+    path_of,
+    require_backend,
+    threads_of,
+)
 from ._errors import InvalidArgumentError
 from ._log import forward_warnings
 from ._model import Model, Network
@@ -47,6 +55,9 @@ def write_bundle(
     profile: Profile | StrPath | None = None,
     schema: Schema = "asymmetric",
     clipping: Clipping = "none",
+    backend: str = "CPU",
+    gpu_arch: Sequence[str] = (),
+    allow_tf32: bool = False,
 ) -> None:
     """Writes what model-compiler does: an object, a header and weights for a C program.
 
@@ -64,6 +75,7 @@ def write_bundle(
         mabi: The calling convention, such as "aapcs".
         pic: Whether the code is position-independent. Default: where there is an operating system.
         num_threads: For compiling. A bundle's caller chooses the threads that run it.
+        backend: "CUDA" or "OpenCL" writes a GPU bundle instead, which `load_bundle` takes as it is.
 
     The other arguments are those of `compile`.
     """
@@ -71,8 +83,10 @@ def write_bundle(
         raise InvalidArgumentError("give either inputs or input_shapes")
     if main and inputs is None:
         raise InvalidArgumentError("main needs inputs to check the bundle on")
+    require_backend(backend, "CPU", mcpu=mcpu, mattr=mattr)
+    require_backend(backend, "CUDA", gpu_arch=gpu_arch, allow_tf32=allow_tf32)
     bundle = _native.BundleOptions()
-    bundle.name, bundle.entry_name = name, entry_name
+    bundle.backend, bundle.name, bundle.entry_name = backend, name, entry_name
     bundle.api = choice_of("api", api, _native.BundleApi)
     bundle.shared, bundle.weights_text, bundle.pic = shared, weights_text, pic
     bundle.target, bundle.float_abi, bundle.mabi = target, float_abi, mabi
@@ -81,6 +95,7 @@ def write_bundle(
             model, weights=weights, num_threads=num_threads, outputs=outputs, mcpu=mcpu, mattr=mattr
         )
         source.set_precision(precision, keep_precision, profile, schema, clipping)
+        source.options.set_gpu(names_of("gpu_arch", gpu_arch), allow_tf32)
         if inputs is None:
             arrays, types = {}, resolve_types(source.inputs, input_shapes or {})
         else:
@@ -98,14 +113,17 @@ def write_bundle(
         forward_warnings()
 
 
-def load_bundle(folder: StrPath, *, name: str = "", num_threads: int | None = None) -> Model:
+def load_bundle(
+    folder: StrPath, *, name: str = "", num_threads: int | None = None, device_id: int = 0
+) -> Model:
     """Loads a shared bundle, whose shapes are fixed. `name` chooses among several in the folder.
 
+    A GPU bundle runs on that device of its backend which `device_id` names.
     A bundle is a program: load only those that you would run.
     """
     threads = threads_of(num_threads)
     try:
-        runner = _native.Runner.load(path_of("folder", folder), name, threads)
+        runner = _native.Runner.load(path_of("folder", folder), name, device_id_of(device_id), threads)
     finally:
         forward_warnings()
     network = Network(runner, threads)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from . import _native
-from ._arguments import StrPath
+from ._arguments import StrPath, device_id_of, names_of, require_backend
 from ._cache import ShapeCache
 from ._errors import InvalidArgumentError
 from ._log import forward_warnings
@@ -85,6 +85,9 @@ def compile(
     mattr: str = "",
     cache_dir: StrPath | None = None,
     max_cached_shapes: int = 16,
+    device_id: int = 0,
+    gpu_arch: Sequence[str] = (),
+    allow_tf32: bool = False,
 ) -> Model:
     """Compiles an ONNX file, a saved graph or a built-in network for this machine.
 
@@ -98,16 +101,19 @@ def compile(
         profile: Quantizes to int8, with these ranges.
         schema: Where zero lies among an activation's 256 levels.
         clipping: How much of an activation's range is given up for finer steps.
-        backend: "CPU" or "Interpreter".
+        backend: "CPU", "CUDA", "OpenCL" or "Interpreter".
         mcpu: An LLVM processor name, such as "x86-64-v3".
         mattr: Features to add or remove, such as "-avx512f".
         cache_dir: A folder that keeps compiled networks from process to process.
         max_cached_shapes: How many of the most recently used shapes stay compiled.
+        device_id: Which of the backend's devices runs it.
+        gpu_arch: CUDA architectures, such as "sm_90". Default: those of this machine's GPUs.
+        allow_tf32: Lets tensor cores multiply float32, with 10 bits of its fraction.
     """
     if operator.index(max_cached_shapes) < 1:
         raise InvalidArgumentError(f"max_cached_shapes must be at least 1, not {max_cached_shapes}")
-    if backend != "CPU" and (mcpu or mattr):
-        raise InvalidArgumentError(f"mcpu and mattr are for the CPU backend, not for {backend!r}")
+    require_backend(backend, "CPU", mcpu=mcpu, mattr=mattr)
+    require_backend(backend, "CUDA", gpu_arch=gpu_arch, allow_tf32=allow_tf32)
     try:
         source = Source(
             model,
@@ -120,7 +126,8 @@ def compile(
         )
         source.set_precision(precision, keep_precision, profile, schema, clipping)
         options = source.options
-        options.set_backend(backend)
+        options.set_device(backend, device_id_of(device_id))
+        options.set_gpu(names_of("gpu_arch", gpu_arch), allow_tf32)
 
         def compile_network(instance: _native.Instance) -> Network:
             return Network(_native.Runner.compile(instance, options), options.threads)
