@@ -2,3 +2,4 @@ ingot_test(GpuDevice SOURCES DeviceTest.cpp USES Runtime)
 
 add_subdirectory(StandIn)
 ingot_test(StandIn SOURCES StandInTest.cpp USES GPU PRIVATE IngotStandIn)
+ingot_test(GpuLibraries SOURCES LibrariesTest.cpp USES GPU)
