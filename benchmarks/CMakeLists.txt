@@ -1,3 +1,11 @@
+if(TARGET Dependency::CudaToolkit)
+  ingot_program(cudnn-baseline
+    SOURCES CudnnBaseline.cpp cudnn/Cuda.cpp cudnn/ResNet50.cpp cudnn/Variants.cpp
+    USES Common GPU
+    PRIVATE Dependency::CudaToolkit)
+  target_include_directories(cudnn-baseline PRIVATE .)
+endif()
+
 add_subdirectory(gpu-check)
 
 if(NOT INGOT_CPU_BACKEND) # The others time that backend.

@@ -28,6 +28,12 @@ if [[ ! -f $build/build.ninja ]]; then
     -DCMAKE_BUILD_WITH_INSTALL_RPATH=ON -DCMAKE_INSTALL_RPATH="\$ORIGIN/../lib" \
     -DCMAKE_{EXE,SHARED}_LINKER_FLAGS=-Wl,--disable-new-dtags >&2
 fi
+cmake "$build" >/dev/null
+if ninja -C "$build" -t query cudnn-baseline &>/dev/null; then
+  programs+=(cudnn-baseline)
+else
+  echo "warning: without CUDA 13 and cuDNN 9 here, the check will lack its baseline" >&2
+fi
 cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
   --target "${programs[@]}" >&2
 
@@ -40,6 +46,7 @@ ldd "${programs[@]/#/$build/bin/}" | sed -nE 's/^\s(\S+) => (.+) \(0x.*/\1 \2/p'
   while read -r name path; do
     case ${name%%.so*} in
       libc | libdl | libm | libpthread | librt | libgcc_s | libstdc++) ;;
+      libcudart | libcudnn) ;; # They must match the rest of that machine's toolkit.
       *) strip -o "$folder/lib/$name" "$path" ;;
     esac
   done
