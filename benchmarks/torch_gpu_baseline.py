@@ -9,6 +9,7 @@ import argparse
 import json
 import statistics
 import sys
+from itertools import pairwise
 
 import torch
 import torchvision
@@ -19,8 +20,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 def fold_batch_norms(model: nn.Module) -> None:
     """In a ResNet, each batch norm follows its convolution among their parent's children."""
     for parent in list(model.modules()):
-        children = list(parent.named_children())
-        for (name, conv), (norm_name, norm) in zip(children, children[1:]):
+        for (name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(parent, name, fuse_conv_bn_eval(conv, norm))
                 setattr(parent, norm_name, nn.Identity())
@@ -37,7 +37,7 @@ def build_model() -> torchvision.models.ResNet:
     torch.manual_seed(1)
     model = torchvision.models.resnet50().eval()
     for name, parameter in model.named_parameters():
-        if name.endswith("bn3.weight"):  # Otherwise untrained activations overflow in fp16.
+        if name.endswith("bn3.weight"):  # Keeps untrained activations from growing with depth.
             parameter.fill_(0.25)
     fold_batch_norms(model)
     for stage in (model.layer1, model.layer2, model.layer3, model.layer4):

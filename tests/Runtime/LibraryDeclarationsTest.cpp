@@ -15,6 +15,7 @@ constexpr bool same(Ours ours, Theirs theirs) {
   return sizeof(Ours) == sizeof(Theirs) && static_cast<int>(ours) == static_cast<int>(theirs);
 }
 
+// NOLINTBEGIN(bugprone-sizeof-expression,misc-redundant-expression)
 template <typename Ours, typename Theirs>
 constexpr bool passAlike =
     sizeof(Ours) == sizeof(Theirs) && std::is_pointer_v<Ours> == std::is_pointer_v<Theirs>;
@@ -24,6 +25,7 @@ constexpr bool callAlike = false;
 template <typename OurResult, typename... Ours, typename TheirResult, typename... Theirs>
 constexpr bool callAlike<OurResult (*)(Ours...), TheirResult(Theirs...)> =
     (passAlike<Ours, Theirs> && ...);
+// NOLINTEND(bugprone-sizeof-expression,misc-redundant-expression)
 
 #define SAME_PARAMETERS(ours, theirs) static_assert(callAlike<decltype(ours), decltype(theirs)>)
 

@@ -22,7 +22,7 @@ public:
 
   template <typename T>
   Descriptor &set(Attribute attribute, AttributeType type, const T &value) {
-    return setArray(attribute, type, 1, &value);
+    return setArray(attribute, type, 1, static_cast<const void *>(&value));
   }
   Descriptor &set(Attribute attribute, std::span<const int64_t> numbers);
   Descriptor &set(Attribute attribute, std::span<const Descriptor> others);
