@@ -107,9 +107,13 @@ public:
       Text buffer = k_.define("Index", "buffer", slab + " & 1");
       stash(x_, buffer);
       stash(weights_, buffer);
+      // The compiler delays loads to save registers, but not past a barrier. Small tiles have
+      // registers to spare, and too little work to hide a late load.
+      if (t_.side == run)
+        fetchNextSlab(slab);
       k_.line("BARRIER();");
-      if (t_.slabs(g_) > 1)
-        fetchSlab(fmt::format("({} + 1)", slab));
+      if (t_.side > run)
+        fetchNextSlab(slab);
       multiply(buffer);
     });
     store(epilogue);
@@ -274,6 +278,11 @@ private:
                 [&](const Text &pass, const Text &) { fetch(weights_, pass, depth, exists); });
   }
 
+  void fetchNextSlab(const Text &slab) {
+    if (t_.slabs(g_) > 1)
+      fetchSlab(fmt::format("({} + 1)", slab));
+  }
+
   void stash(const Operand &operand, const Text &buffer) {
     forEachPass(operand, [&](const Text &pass, const Text &line) {
       Packed packed = wordsOf(operand, pass);
@@ -287,7 +296,7 @@ private:
   }
 
   void multiply(const Text &buffer) {
-    auto body = [&](const Text &cell) {
+    k_.unrolled("cell", t_.slab, [&](const Text &cell) {
       k_.line("{0} xs[{1}], weights[{1}];", cellType(), t_.side);
       k_.unrolled("index", t_.side, [&](const Text &index) {
         k_.line("xs[{}] = xCells[{}][{}][{}];", index, buffer, cell,
@@ -305,11 +314,7 @@ private:
                                  : multiplyAdd(p_.sumKind(), x, weight, sum));
         });
       });
-    };
-    if (k_.target().isCuda())
-      k_.unrolled("cell", t_.slab, body);
-    else
-      k_.loop("cell", t_.slab, body);
+    });
   }
 
   void store(const LoopNest &epilogue) {
