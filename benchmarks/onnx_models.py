@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = cli.Parser(__doc__)
     add = parser.add_argument
     add("-k", type=cli.pattern, default="", metavar="REGEX", help="only the models that match")
+    add("--backend", choices=cli.BACKENDS, default="CPU", help="(default: %(default)s)")
     add("--runs", type=cli.positive_integer, default=5, metavar="N", help="timed runs (default: 5)")
     return parser.parse_args()
 
@@ -40,7 +41,9 @@ def main() -> None:
     if not names:
         raise cli.BenchmarkError(f"-k matches none of {', '.join(exports.NAMES)}")
     command: list[str | Path] = [arguments.build / "bin" / "model-runner"]
-    command.append(f"-cpu-kernels={arguments.cpu_kernels}")
+    command.append(f"-backend={arguments.backend}")
+    if arguments.backend == "CPU":
+        command.append(f"-cpu-kernels={arguments.cpu_kernels}")
     threads = len(os.sched_getaffinity(0))
 
     rows, failures = [], []

@@ -18,7 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("-k", type=cli.pattern, default="", metavar="REGEX", help="only the cases that match")
     add("-v", "--verbose", action="store_true", help="print the refused cases too")
-    add("--backend", choices=["CPU", "Interpreter"], default="CPU", help="(default: %(default)s)")
+    add("--backend", choices=cli.BACKENDS, default="CPU", help="(default: %(default)s)")
     add(
         "--jobs",
         type=cli.positive_integer,

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ingot"
+BACKENDS = ["CPU", "Interpreter", "OpenCL", "CUDA"]
 
 
 class BenchmarkError(Exception):
