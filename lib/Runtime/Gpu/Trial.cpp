@@ -12,9 +12,9 @@ namespace {
 /// Large buffers repeat so many elements. It is prime, so that no two rows or tiles are alike.
 constexpr int64_t patternSize = 500'009;
 
-/// All ones are a NaN in every kind of float.
-constexpr std::byte candidatePoison{0xff};
-constexpr std::byte plainPoison{0x5a};
+/// All ones are a NaN in every kind of float. Both results start so, since a step may write only
+/// its part of a concatenation.
+constexpr std::byte poisonValue{0xff};
 
 template <typename Element>
 Element randomElement(Random &random) {
@@ -100,21 +100,21 @@ void Trial::fillOperand(Address to, size_t operand) {
   fill(to, type.bytes(), randomPattern(type, operand));
 }
 
-void Trial::poison(Address to, int64_t bytes, std::byte value) {
+void Trial::poison(Address to, int64_t bytes) {
   constexpr int64_t mostBytes = 1 << 16;
   Tensor pattern(Type(ElemKind::U8, {std::min(bytes, mostBytes)}));
-  std::fill_n(pattern.data(), pattern.size(), value);
+  std::fill_n(pattern.data(), pattern.size(), poisonValue);
   fill(to, bytes, pattern);
 }
 
-StepAddresses Trial::prepare(const LoadedCandidate &loaded, Area &result, std::byte poisonValue) {
+StepAddresses Trial::prepare(const LoadedCandidate &loaded, Area &result) {
   int64_t resultBytes = kernel_.arguments.back().bytes();
   Address output = reserve(result, resultBytes);
   StepAddresses addresses{.scratch = reserve(scratch_, loaded.candidate->scratchBytes),
                           .workspace = reserve(workspace_, loaded.workspaceBytes()),
                           .status = reserve(status_, sizeof(int32_t))};
-  poison(output, resultBytes, poisonValue);
-  poison(addresses.scratch, loaded.candidate->scratchBytes, poisonValue);
+  poison(output, resultBytes);
+  poison(addresses.scratch, loaded.candidate->scratchBytes);
   for (size_t index = 0; index < operands_.size(); ++index) {
     const auto &[constant, liesInResult] = operands_[index];
     if (liesInResult)
@@ -127,7 +127,7 @@ StepAddresses Trial::prepare(const LoadedCandidate &loaded, Area &result, std::b
 }
 
 double Trial::secondsOf(const LoadedCandidate &loaded) {
-  StepAddresses addresses = prepare(loaded, result_, candidatePoison);
+  StepAddresses addresses = prepare(loaded, result_);
   return finishingOnError(*stream_, [&] {
     return secondsToRun(*stream_, [&] { loaded.enqueue(*stream_, addresses); });
   });
@@ -157,8 +157,8 @@ Routine Trial::fastestRoutine(const Candidate &candidate) {
 
 double Trial::errorOf(const LoadedCandidate &loaded, const LoadedCandidate &plain) {
   return finishingOnError(*stream_, [&] {
-    plain.enqueue(*stream_, prepare(plain, plainResult_, plainPoison));
-    loaded.enqueue(*stream_, prepare(loaded, result_, candidatePoison));
+    plain.enqueue(*stream_, prepare(plain, plainResult_));
+    loaded.enqueue(*stream_, prepare(loaded, result_));
     stream_->finish();
     return relativeError(driver_, kernel_.arguments.back(), {result_.buffer.get()},
                          {plainResult_.buffer.get()});

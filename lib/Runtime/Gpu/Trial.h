@@ -35,8 +35,8 @@ private:
   Address reserve(Area &area, int64_t bytes);
   void fill(Address to, int64_t bytes, const Tensor &pattern);
   void fillOperand(Address to, size_t operand);
-  void poison(Address to, int64_t bytes, std::byte value);
-  StepAddresses prepare(const LoadedCandidate &loaded, Area &result, std::byte poisonValue);
+  void poison(Address to, int64_t bytes);
+  StepAddresses prepare(const LoadedCandidate &loaded, Area &result);
 
   Driver &driver_;
   const GpuKernel &kernel_;
