@@ -1,6 +1,7 @@
 // The one method of HostManager that needs the compiler.
 #include "Compiler/CompileBatch.h"
 #include "Compiler/PartitionReport.h"
+#include "Runtime/Gpu/GpuKernel.h"
 #include "Runtime/HostState.h"
 #include "Support/Machine.h"
 #include "Support/Memory.h"
@@ -64,15 +65,36 @@ Network placeWhole(Function function, const Devices &devices, const CompilationC
   return network;
 }
 
-Network placeSplit(Function function, const Devices &devices, const CompilationContext &context) {
+int64_t gpuScratchBytes(const Partition &split) {
+  int64_t most = 0;
+  for (const Part &part : split.parts)
+    for (const Artifact::Step &step : part.artifact->steps)
+      if (const auto *kernel = dynamic_cast<const gpu::GpuKernel *>(step.kernel.get()))
+        for (const gpu::Candidate &candidate : kernel->candidates)
+          most = std::max(most, candidate.scratchBytes + cacheLineBytes); // With the status.
+  return most;
+}
+
+Network placeSplit(Function function, const Devices &devices, CompilationContext context) {
   if (context.batching.maxBatchSize != 1)
     fail(ErrorCode::Unsupported, "a split network cannot batch requests: maxBatchSize must be 1");
   std::string name = function.name();
-  Partition split =
-      partition(std::move(function), devices, context,
-                [&](const std::string &backend) { return makeBackend(backend, context); });
-  dumpPartition(name, split, devices, context);
-  return placeParts(name, split.signature, split.parts, devices, context);
+  bool hasGpu = std::ranges::any_of(devices, [](auto &device) { return hasOwnMemory(*device); });
+  auto backendFor = [&](const std::string &backend) { return makeBackend(backend, context); };
+  // Only a GPU's code tells how much scratch memory it needs, so a tight plan is made again.
+  for (int64_t reserved = 0;; context.dump.graph = nullptr) {
+    Partition split = partition(hasGpu ? Function(function) : std::move(function), devices, context,
+                                backendFor, reserved);
+    try {
+      Network network = placeParts(name, split.signature, split.parts, devices, context);
+      dumpPartition(name, split, devices, context);
+      return network;
+    } catch (const Error &error) {
+      if (error.code() != ErrorCode::OutOfMemory || gpuScratchBytes(split) <= reserved)
+        throw;
+      reserved = gpuScratchBytes(split);
+    }
+  }
 }
 
 Network compileAndPlace(Function function, const Devices &devices, CompilationContext context) {

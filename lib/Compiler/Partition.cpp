@@ -37,10 +37,12 @@ using Drafts = std::vector<Draft>;
 class Splitter {
 public:
   Splitter(const Function &function, const Devices &devices, std::span<const size_t> positions,
-           const Backends &backends, LowerMethod method, const CompilationContext &context)
+           const Backends &backends, LowerMethod method, const CompilationContext &context,
+           int64_t gpuScratchBytes)
       : name_(function.name()), devices_(devices), backends_(backends), method_(method),
-        context_(context), slicer_(isLoweredWhole() ? loweringFor(backends.begin()->first)(function)
-                                                    : buildProgram(function, fuse)) {
+        context_(context), gpuScratchBytes_(gpuScratchBytes),
+        slicer_(isLoweredWhole() ? loweringFor(backends.begin()->first)(function)
+                                 : buildProgram(function, fuse)) {
     for (const auto &[name, backend] : backends)
       costs_[name] = isLoweredWhole() ? readCosts(slicer_, *backend)
                                       : tryCosts(slicer_, *backend, loweringFor(name));
@@ -68,10 +70,12 @@ public:
     if (parts > slicer_.steps().size())
       fail(ErrorCode::InvalidArgument, "cannot be split into {} parts: it has only {} kernels",
            parts, slicer_.steps().size());
-    // The planner cannot foresee the gaps between temporaries. It gets less room where they matter.
+    // The planner cannot foresee the gaps between temporaries, nor what else a GPU holds. It gets
+    // less room where they matter, by steps that double.
     std::vector<Site> sites = sites_;
-    constexpr int mostRounds = 12;
-    for (int round = 0; round < mostRounds; ++round) {
+    std::vector<int> misses(sites.size());
+    constexpr int mostMisses = 12;
+    while (std::ranges::max(misses) < mostMisses) {
       std::optional<Plan> plan = planPipeline(slicer_, sites, parts, context_.replicationCount);
       if (!plan)
         break;
@@ -79,7 +83,8 @@ public:
       if (fits(drafts))
         return drafts;
       for (size_t site = 0; int64_t need : needsOf(drafts)) {
-        sites[site].freeBytes -= std::max<int64_t>(0, need - sites_[site].freeBytes) << round;
+        if (int64_t excess = need - sites_[site].freeBytes; excess > 0)
+          sites[site].freeBytes -= excess << misses[site]++;
         ++site;
       }
     }
@@ -139,8 +144,14 @@ private:
         part.seconds += (*sites_[site].costs)[step].seconds;
       part.ownBytes =
           constantBytesOf(part.program) + part.program.temporaryBytes * context_.replicationCount;
-      for (const NamedValue &output : part.program.function.outputs())
-        part.cutBytes += outputs.contains(output.name) ? 0 : output.value.type().bytes();
+      const Function &function = part.program.function;
+      if (hasOwnMemory(deviceAt(site)))
+        part.ownBytes += (bytesOf({portsOf(function.inputs()), portsOf(function.outputs())}) +
+                          gpuScratchBytes_) *
+                         context_.replicationCount;
+      else
+        for (const NamedValue &output : function.outputs())
+          part.cutBytes += outputs.contains(output.name) ? 0 : output.value.type().bytes();
       drafts.push_back(std::move(part));
     }
     return drafts;
@@ -204,6 +215,7 @@ private:
   const Backends &backends_;
   LowerMethod method_;
   const CompilationContext &context_;
+  int64_t gpuScratchBytes_;
   ProgramSlicer slicer_;
   std::map<std::string, std::vector<StepCost>> costs_;
   std::vector<Site> sites_;
@@ -230,8 +242,20 @@ std::vector<size_t> usableDevices(const Devices &devices, const CompilationConte
 
 } // namespace
 
+bool hasOwnMemory(const Device &device) {
+  return device.config().backendName == "CUDA" || device.config().backendName == "OpenCL";
+}
+
+int64_t bytesOf(const Signature &signature) {
+  int64_t bytes = 0;
+  for (const auto *ports : {&signature.inputs, &signature.outputs})
+    for (const Port &port : *ports)
+      bytes += port.type.bytes();
+  return bytes;
+}
+
 Partition partition(Function function, const Devices &devices, const CompilationContext &context,
-                    const BackendFor &backendFor) {
+                    const BackendFor &backendFor, int64_t gpuScratchBytes) {
   replicasIn(context);
   const PartitionConfig &config = context.partition;
   std::optional<UserPlacement> placement;
@@ -250,7 +274,7 @@ Partition partition(Function function, const Devices &devices, const Compilation
   Partition result{{portsOf(function.inputs()), portsOf(function.outputs())}};
   Drafts drafts;
   auto split = [&](LowerMethod method) {
-    Splitter splitter(function, devices, positions, backends, method, context);
+    Splitter splitter(function, devices, positions, backends, method, context, gpuScratchBytes);
     drafts = placement ? splitter.follow(*placement)
                        : splitter.balance(config.parts > 1 ? config.parts : 0);
     if (context.saturateHost)

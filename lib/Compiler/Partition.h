@@ -17,7 +17,12 @@ using BackendFor = std::function<std::unique_ptr<Backend>(const std::string &nam
 
 /// Plans for the memory that is free now, and compiles the parts. Throws OutOfMemory, with what is
 /// needed and what is free, if nothing fits.
+/// It leaves `gpuScratchBytes` free for each slot on a GPU.
 Partition partition(Function function, const Devices &devices, const CompilationContext &context,
-                    const BackendFor &backendFor);
+                    const BackendFor &backendFor, int64_t gpuScratchBytes = 0);
+
+/// Then each slot has a copy of its part's inputs and outputs, and cut tensors stay on the host.
+bool hasOwnMemory(const Device &device);
+int64_t bytesOf(const Signature &signature);
 
 } // namespace ingot

@@ -41,8 +41,10 @@ std::vector<Row> rowsOf(const Partition &partition, const Devices &devices, unsi
     int64_t cut = 0;
     for (const Port &output : artifact->outputs)
       cut += hasPort(partition.signature.outputs, output.name) ? 0 : output.type.bytes();
-    int64_t bytes =
-        artifact->temporaryBytes * replicas + cut * static_cast<int64_t>(framesFor(slots));
+    int64_t bytes = artifact->temporaryBytes * replicas;
+    bytes += hasOwnMemory(*devices[positions[0]])
+                 ? bytesOf({artifact->inputs, artifact->outputs}) * replicas
+                 : cut * static_cast<int64_t>(framesFor(slots));
     std::set<const std::byte *> counted;
     for (const Tensor &constant : artifact->constants)
       bytes += counted.insert(constant.data()).second ? constant.type().bytes() : 0;

@@ -4,6 +4,8 @@
 #include "Support/Memory.h"
 #include "Tensor/TensorPool.h"
 
+#include <glog/logging.h>
+
 #include <algorithm>
 #include <set>
 
@@ -129,6 +131,7 @@ Network placeNetwork(const std::string &name, const Devices &devices,
   std::map<std::string, Artifacts> byBackend;
   std::vector<Slots> loaded;
   std::optional<Error> refusal;
+  std::set<std::string> fullBackends;
   int64_t temporaryBytes = 0;
   std::set<unsigned> nodes;
   for (size_t index : leastUsedFirst(devices)) {
@@ -153,8 +156,12 @@ Network placeNetwork(const std::string &name, const Devices &devices,
         throw;
       network.frames.resize(loaded.size() * replicas);
       refusal = refusal.value_or(error);
+      fullBackends.insert(device.config().backendName);
       continue;
     }
+    if (loaded.size() == 1 && refusal && !fullBackends.contains(device.config().backendName))
+      LOG(WARNING) << fmt::format("network {} runs on {}, because it {}", quote(name),
+                                  device.describe(), refusal->what());
     for (const auto &artifact : artifacts)
       temporaryBytes += artifact->temporaryBytes * replicas;
     requireMemory(temporaryBytes, "a copy on each device");
