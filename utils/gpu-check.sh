@@ -36,7 +36,7 @@ if ((${#sections[@]} == 0)); then
 fi
 is_chosen() { [[ " ${sections[*]} " == *" $1 "* ]]; }
 ! is_chosen speed || [[ $backend == CUDA ]] || die "the section speed is for -backend=CUDA"
-[[ -x $here/bin/resnet-bench ]] || die "run the copy that utils/gpu-check-prepare.sh gathers"
+[[ -x $here/bin/model-runner ]] || die "run the copy that utils/gpu-check-prepare.sh gathers"
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -134,8 +134,7 @@ measure() {
   if (($3 > 1)); then command+=("${pipelined[@]}"); fi
   case $1 in
     generated) command+=(-gpu-kernels=generated) ;;
-    # Its own cache keeps what it finds from the untuned runs.
-    tuned) command=("${command[@]/#-cache-dir=*/-cache-dir=${cache:-$scratch/cache}-tuned}" -tune) ;;
+    tuned) command+=(-tune) ;;
     cudnn) command=(cudnn-baseline -batchSize="$3") ;;
   esac
   logged "$name-$5" "${command[@]}" -precision="$2" -json || return 0
@@ -143,7 +142,8 @@ measure() {
 }
 
 median() {
-  if [[ -s $1 ]]; then sort -g "$1" | awk '{ x[NR] = $1 } END { print (x[int((NR + 1) / 2)] + x[int(NR / 2) + 1]) / 2 }'; else echo 0; fi
+  touch "$1" # No figure gives 0.
+  sort -g "$1" | awk '{ x[NR] = $1 } END { print (x[int((NR + 1) / 2)] + x[int(NR / 2) + 1]) / 2 }'
 }
 
 # Usage: print_row PRECISION BATCH KEY TARGET

@@ -208,5 +208,21 @@ TEST(Signature, ListsThePortsInTheModelsOrder) {
   EXPECT_ERROR(host.signature("other"), "there is no network \"other\"");
 }
 
+// The fixture is `difference`, from model-compiler -backend=OpenCL, in version 1 of the format.
+// It comes last, because PoCL loads LLVM.
+TEST_F(CApi, RunsAGpuBundleBesideTheOthers) {
+  constexpr const char *forGpu = "Bundle/fixtures/gpu-version1";
+  EXPECT_FAILURE(ingotAddBundle(host, "net", forGpu, 1), INGOT_DUPLICATE_NETWORK, "already");
+  ASSERT_EQ(ingotAddBundle(host, "gpu", forGpu, 2), INGOT_OK) << ingotLastError();
+  EXPECT_FAILURE(ingotAddBundle(host, "gpu", difference, 1), INGOT_DUPLICATE_NETWORK, "already");
+  for (const char *name : {"gpu", "net"}) {
+    Request request;
+    ASSERT_EQ(request.run(host, name), INGOT_OK) << ingotLastError();
+    EXPECT_THAT(request.scaled, ElementsAre(0, 30, 20, 50, 40, 70));
+  }
+  ASSERT_EQ(ingotRemoveNetwork(host, "gpu"), INGOT_OK);
+  EXPECT_FAILURE(Request().run(host, "gpu"), INGOT_UNKNOWN_NETWORK, "gpu");
+}
+
 } // namespace
 } // namespace ingot

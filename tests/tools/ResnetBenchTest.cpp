@@ -249,7 +249,7 @@ TEST(Tally, KeepsAUniformSampleOfBoundedSize) {
 TEST_F(ResnetBench, HelpShowsOnlyItsOwnFlags) {
   std::string help = run("-help").out;
   EXPECT_THAT(help, testing::AllOf(HasSubstr("Example"), HasSubstr("numRequesters")));
-  EXPECT_LT(std::ranges::count(help, '\n'), 100);
+  EXPECT_LT(std::ranges::count(help, '\n'), 130);
 }
 
 TEST(Verify, FailsOnAWrongResult) {

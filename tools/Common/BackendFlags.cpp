@@ -123,9 +123,10 @@ void readBackendFlags(CompilationContext &context, std::ostream &dumps) {
                     {"CPU"});
   requireBackendFor({std::addressof(gpuArch), &allowTf32}, {"CUDA"});
   requireBackendFor({&gpuKernels, &dumpGpuSource}, {"CUDA", "OpenCL"});
-  requireBackendFor({&tune}, {"CPU", "CUDA", "OpenCL"});
+  requireBackendFor({&tune}, {"CPU", "CUDA"});
   context.cpu = {*mcpu, llvm::join(*mattr, ","), *cpuKernels, *cacheDir, *tune};
-  context.gpu = {*gpuArch, *gpuKernels, *allowTf32, *cacheDir, *tune};
+  context.gpu = {*gpuArch, *gpuKernels, *allowTf32, *cacheDir,
+                 *tune && llvm::is_contained(readBackends(), "CUDA")};
   context.dump.llvmIr = *dumpLlvmIr ? &dumps : nullptr;
   context.dump.assembly = *dumpLlvmAsm ? &dumps : nullptr;
   context.dump.gpuSource = *dumpGpuSource ? &dumps : nullptr;

@@ -123,7 +123,9 @@ def load_bundle(
     """
     threads = threads_of(num_threads)
     try:
-        runner = _native.Runner.load(path_of("folder", folder), name, device_id_of(device_id), threads)
+        runner = _native.Runner.load(
+            path_of("folder", folder), name, device_id_of(device_id), threads
+        )
     finally:
         forward_warnings()
     network = Network(runner, threads)
