@@ -14,6 +14,7 @@ ingot_library(GPU
     Conv/Providers.cpp
     Conv/SlabCopier.cpp
     Conv/SlabProducts.cpp
+    Conv/TeamConv.cpp
     Conv/TensorCoreConv.cpp
     Conv/TileEpilogue.cpp
     Conv/TiledConv.cpp

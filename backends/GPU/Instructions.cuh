@@ -149,6 +149,41 @@ INSTRUCTION void storeToBlock(unsigned block, unsigned to, unsigned a, unsigned 
                : "memory");
 }
 
+// Barriers in shared memory, for warps with different jobs. A phase ends with `count` arrivals.
+
+INSTRUCTION void initBarrier(unsigned barrier, unsigned count) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(count) : "memory");
+}
+
+INSTRUCTION void arriveAt(unsigned barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+/// Arrives once the copies that this thread has started are done.
+INSTRUCTION void arriveWhenCopied(unsigned barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+/// Waits while the current phase has this parity. The first has 0.
+INSTRUCTION void waitAt(unsigned barrier, unsigned parity) {
+  asm volatile("{ .reg .pred isOver;\n"
+               "again: mbarrier.try_wait.parity.shared::cta.b64 isOver, [%0], %1;\n"
+               "@!isOver bra again; }" ::"r"(barrier),
+               "r"(parity)
+               : "memory");
+}
+
+/// The threads of a group of four warps then have `Count` registers each.
+template <int Count>
+INSTRUCTION void releaseRegisters() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count>
+INSTRUCTION void claimRegisters() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
 // The products of a group of four warps: 64 rows by `Columns`, 32 bytes deep. They run in the
 // background, and read both operands from shared memory, as the descriptors say.
 

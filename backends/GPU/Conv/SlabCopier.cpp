@@ -34,10 +34,19 @@ Text swizzled(const Text &line, const Text &chunk, int slabBytes) {
                 128 / slabBytes, slabBytes / chunkBytes, chunkBytes);
 }
 
+// Tiles that run together read the same pixels, which thus come from memory only once.
+void locateTile(Writer &k, const ConvStep &step, const TileGrid &grid, const Text &tile) {
+  std::vector<Text> at = unflatten(
+      k, tile, std::array{grid.matrices, grid.rowTiles, step.problem().groups, grid.columnTiles});
+  k.line("const Index matrix = {}, group = {};", at[0], at[2]);
+  k.line("const Index firstRow = {} * {}, firstColumn = {} * {};", at[1], grid.rows, at[3],
+         grid.columns);
+}
+
 SlabCopier::SlabCopier(Writer &k, const ConvStep &step, const TileGrid &grid)
     : k_(k), step_(step), problem_(step.problem()), grid_(grid),
       chunksPerSlab_(grid.slabBytes / static_cast<int>(chunkBytes)),
-      linesPerPass_(grid.threads() / chunksPerSlab_), pitches_(stridesOf(problem_.input)) {
+      linesPerPass_(grid.copyingThreads() / chunksPerSlab_), pitches_(stridesOf(problem_.input)) {
   for (int64_t &pitch : pitches_)
     pitch *= problem_.inputChannels() * byteSize(problem_.kind);
   k.line("const uint chunk = threadIdx.x % {0}, line = threadIdx.x / {0};", chunksPerSlab_);

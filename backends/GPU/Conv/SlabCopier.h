@@ -5,8 +5,11 @@
 
 namespace ingot::gpu {
 
-/// Writes the copies that bring slabs of x and of the weights into shared memory. The kernel has
-/// defined `matrix`, `group`, `firstRow` and `firstColumn`.
+/// Defines `matrix`, `group`, `firstRow` and `firstColumn` for the tile of this number.
+void locateTile(Writer &k, const ConvStep &step, const TileGrid &grid, const Text &tile);
+
+/// Writes the copies that bring slabs of x and of the weights into shared memory. It follows
+/// `locateTile`.
 ///
 /// A stage holds the tile's rows and then its columns, each as one line of `slabBytes`. The chunks
 /// of a line are swizzled as the tensor cores expect, so that no two lines share a bank.

@@ -8,7 +8,7 @@ namespace {
 
 using fmt::format;
 
-constexpr int groupWarps = 4, groupRows = groupWarps * fragmentRows;
+constexpr int groupRows = groupWarps * fragmentRows;
 
 std::string_view suffixFor(ElemKind kind) {
   return kind == ElemKind::F16    ? "F16"
@@ -81,7 +81,8 @@ int fragmentPitch(const Tiling &tiling) { return tiling.usesWarpGroups ? groupRo
 void declareSums(Writer &k, const TileGrid &grid, ElemKind kind) {
   k.line("{} sums[{}][{}] = {{}};", kind == ElemKind::U8 ? "int" : "float", grid.fragmentsPerWarp(),
          grid.columnsPerWarp() / 2);
-  k.line("const uint warp = threadIdx.x / {0}, lane = threadIdx.x % {0};", warpThreads);
+  k.line("const uint warp = (threadIdx.x - {1}) % {2} / {0}, lane = threadIdx.x % {0};",
+         warpThreads, grid.teams ? grid.copyingThreads() : 0, grid.teamThreads());
   if (grid.usesWarpGroups) {
     k.line("const uint groupRow = warp / {} * {};", groupWarps,
            grid.fragmentsPerWarp() * groupRows);

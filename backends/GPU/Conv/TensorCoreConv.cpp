@@ -2,6 +2,7 @@
 
 #include "GPU/Conv/SlabCopier.h"
 #include "GPU/Conv/SlabProducts.h"
+#include "GPU/Conv/TeamConv.h"
 #include "GPU/Conv/TileEpilogue.h"
 
 namespace ingot::gpu {
@@ -23,7 +24,9 @@ public:
   Launch generate() {
     k_.waitsByItself();
     k_.line("letNextKernelStart();");
-    locateTile();
+    k_.line("const uint stages = dynamicShared(), firstSlab = {};",
+            grid_.splits > 1 ? format("blockIdx.z * {}", grid_.slabsPerBlock) : "0");
+    locateTile(k_, step_, grid_, "blockIdx.x");
     SlabCopier copier(k_, step_, grid_);
     declareSums(k_, grid_, kind_);
     fillPipeline(copier);
@@ -35,26 +38,13 @@ public:
     epilogue.store();
 
     Launch launch =
-        k_.finish({{grid_.blocks, 1, grid_.splits}, grid_.threads(), grid_.residentBlocks});
+        k_.finish({{grid_.tiles, 1, grid_.splits}, grid_.threads(), grid_.residentBlocks});
     launch.dynamicSharedBytes = grid_.sharedBytes();
     launch.clusterBlocks = grid_.splits;
     return launch;
   }
 
 private:
-  /// Blocks that start together read the same pixels, which thus come from memory only once.
-  void locateTile() {
-    std::vector<Text> tile = unflatten(
-        k_, "Index(blockIdx.x)",
-        std::array{grid_.matrices, grid_.rowTiles, step_.problem().groups, grid_.columnTiles});
-    k_.line("const Index matrix = {}, group = {};", tile[0], tile[2]);
-    k_.line("const Index firstRow = {} * {}, firstColumn = {} * {};", tile[1], grid_.rows, tile[3],
-            grid_.columns);
-    k_.line("const uint firstSlab = {};",
-            grid_.splits > 1 ? format("blockIdx.z * {}", grid_.slabsPerBlock) : "0");
-    k_.line("const uint stages = dynamicShared();");
-  }
-
   Text stageOf(const Text &slab) const {
     return format("stages + ({}) % {} * {}", slab, grid_.stages, grid_.stageBytes());
   }
@@ -96,7 +86,7 @@ private:
     k_.line("#pragma unroll 1");
     k_.block(format("for (uint slab = 0; slab < {}; ++slab)", grid_.slabsPerBlock), [&] {
       k_.line("waitForCopies<{}>();", grid_.slabsAhead - 1);
-      if (grid_.usesWarpGroups)
+      if (grid_.usesWarpGroups && step_.problem().padValue != 0) // It was stored, not copied.
         k_.line("publishToProducts();");
       k_.line("__syncthreads();"); // This slab has arrived, and the stage to refill is free.
       if (!grid_.usesWarpGroups)
@@ -153,7 +143,8 @@ private:
 Candidate generateTensorCoreConv(const ConvStep &step, const Tiling &tiling) {
   return {.method = tiling.name(),
           .architecture = step.target.architecture,
-          .launches = {Generator(step, tiling).generate()},
+          .launches = {tiling.teams ? generateTeamConv(step, tiling)
+                                    : Generator(step, tiling).generate()},
           .tolerance = toleranceFor(step.problem().kind)};
 }
 

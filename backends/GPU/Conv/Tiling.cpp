@@ -28,11 +28,17 @@ int64_t bytesReadPerResult(const ConvStep &step) {
   return bytes;
 }
 
+int registersToCopy(const ConvStep &step, const Tiling &tiling) {
+  auto copies = [&](int lines) {
+    return lines * tiling.slabBytes / static_cast<int>(chunkBytes) / tiling.copyingThreads();
+  };
+  return copies(tiling.rows) * (step.problem().isPadded() ? 3 : 1) + copies(tiling.columns);
+}
+
 int estimateRegisters(const ConvStep &step, const TileGrid &grid) {
   constexpr int forAddresses = 24;
   int early = grid.sumsPerThread() * static_cast<int>(bytesReadPerResult(step)) / 4;
-  int copiesOfX = grid.rows * grid.slabBytes / static_cast<int>(chunkBytes) / grid.threads();
-  int inLoop = 2 * copiesOfX +
+  int inLoop = (grid.teams ? 0 : registersToCopy(step, grid)) +
                (grid.usesWarpGroups ? 0 : 8 * grid.fragmentsPerWarp() + grid.columnsPerWarp() / 2);
   int inEpilogue = grid.runChannels * (step.problem().isInteger() ? 2 : 1);
   return grid.sumsPerThread() + early + std::max(inLoop, inEpilogue) + forAddresses;
@@ -51,21 +57,27 @@ double estimateCycles(const ConvStep &step, const TileGrid &grid) {
   auto resultBytes =
       static_cast<double>(byteSize(step.arguments.back().kind()) + bytesReadPerResult(step));
   double busy = grid.slabsPerBlock * perSlab + tile * resultBytes / bytesPerCycle;
+  int64_t blocksEach = ceilDiv(grid.tiles * grid.splits, step.target.multiprocessors);
+  if (grid.teams)
+    return static_cast<double>(blocksEach) * busy * (grid.teams > 1 ? 0.95 : 1.05) +
+           2 * blockLatency;
   double stall =
       std::max(grid.overlapsProducts ? 0 : slabLatency, copyLatency / grid.slabsAhead - perSlab);
   double alone = busy + grid.slabsPerBlock * stall + blockLatency +
                  (grid.splits > 1 ? clusterLatency + tile * grid.splits / 8 : 0);
-  int64_t blocksEach = ceilDiv(grid.blocks * grid.splits, step.target.multiprocessors);
   return std::max(static_cast<double>(blocksEach) * busy + blockLatency,
                   static_cast<double>(ceilDiv(blocksEach, grid.residentBlocks)) * alone);
 }
 
 std::vector<Tiling> shapesFor(const Target &target) {
   if (isHopper(target))
-    return {{true, 128, 256, 8}, {true, 256, 128, 8}, {true, 128, 128, 8}, {true, 128, 128, 4},
-            {true, 256, 64, 8},  {true, 128, 64, 8},  {true, 128, 64, 4},  {true, 64, 256, 4},
-            {true, 64, 128, 4},  {true, 128, 32, 4},  {true, 64, 64, 4},   {true, 64, 32, 4},
-            {true, 64, 16, 4}};
+    return {{true, 128, 256, 8},       {true, 256, 128, 8},       {true, 128, 128, 8},
+            {true, 128, 128, 4},       {true, 256, 64, 8},        {true, 128, 64, 8},
+            {true, 128, 64, 4},        {true, 64, 256, 4},        {true, 64, 128, 4},
+            {true, 128, 32, 4},        {true, 64, 64, 4},         {true, 64, 32, 4},
+            {true, 64, 16, 4},         {true, 128, 256, 8, 1, 1}, {true, 256, 128, 8, 1, 1},
+            {true, 128, 128, 4, 1, 2}, {true, 64, 256, 4, 1, 2},  {true, 256, 64, 4, 1, 2},
+            {true, 128, 64, 4, 1, 3},  {true, 64, 128, 4, 1, 3}};
   return {{false, 128, 128, 4, 2}, {false, 128, 64, 4, 1}, {false, 64, 128, 2, 2},
           {false, 128, 32, 4, 1},  {false, 64, 64, 2, 2},  {false, 64, 32, 4, 1},
           {false, 32, 32, 2, 2}};
@@ -82,8 +94,9 @@ int stagesFor(const Target &target, Tiling tiling, int residentBlocks, int64_t s
 } // namespace
 
 std::string Tiling::name() const {
-  return fmt::format("{} {}x{}x{}, {} warps, {} stages{}", usesWarpGroups ? "wgmma" : "mma", rows,
-                     columns, slabBytes, rowWarps * columnWarps, stages,
+  return fmt::format("{} {}x{}x{}, {}{} warps, {} stages{}", usesWarpGroups ? "wgmma" : "mma", rows,
+                     columns, slabBytes, teams ? fmt::format("{} teams of ", teams) : "",
+                     rowWarps * columnWarps, stages,
                      splits > 1 ? fmt::format(", split {}", splits) : "");
 }
 
@@ -94,7 +107,7 @@ TileGrid::TileGrid(const ConvStep &step, const Tiling &tiling) : Tiling(tiling) 
   depthBytes = problem.taps() * problem.inputsPerGroup * byteSize(problem.kind);
   rowTiles = ceilDiv(rowsPerMatrix, rows);
   columnTiles = ceilDiv(problem.outputsPerGroup, columns);
-  blocks = matrices * rowTiles * problem.groups * columnTiles;
+  tiles = matrices * rowTiles * problem.groups * columnTiles;
   slabsPerBlock = static_cast<int>(ceilDiv(ceilDiv(depthBytes, slabBytes), splits));
   overlapsProducts = usesWarpGroups && (stages >= 4 || stages == slabsPerBlock);
   slabsAhead = stages == slabsPerBlock ? stages : stages - 1 - overlapsProducts;
@@ -104,6 +117,15 @@ TileGrid::TileGrid(const ConvStep &step, const Tiling &tiling) : Tiling(tiling) 
   constexpr int registerFile = 65536;
   constexpr int mostBlocks = 8;
   auto registers = static_cast<int>(roundUp(estimateRegisters(step, *this), 8));
+  if (teams) {
+    constexpr int forCounters = 32;
+    int groups = threads() / groupThreads;
+    copierRegisters = static_cast<int>(roundUp(registersToCopy(step, *this) + forCounters, 8));
+    teamRegisters =
+        (registerFile / threads() / 8 * 8 * groups - copierRegisters) / (groups - 1) / 8 * 8;
+    residentBlocks = registers <= teamRegisters;
+    return;
+  }
   residentBlocks = registers > 248 ? 0
                                    : std::min({sharedCapacity(step.target) / (sharedBytes() + 1024),
                                                registerFile / (registers * threads()), mostBlocks});
@@ -125,6 +147,14 @@ std::vector<Tiling> tilingsFor(const ConvStep &step) {
     tiling.slabBytes =
         depthBytes % 128 == 64 && depthBytes < 1024 && tiling.columns > 16 ? 64 : 128;
     int64_t slabs = ceilDiv(depthBytes, tiling.slabBytes);
+    if (tiling.teams) {
+      tiling.stages = stagesFor(step.target, tiling, 1, INT64_MAX);
+      TileGrid grid(step, tiling);
+      bool padsWithZeros = problem.padValue == 0 || !problem.isPadded();
+      if (grid.residentBlocks > 0 && padsWithZeros && grid.tiles > step.target.multiprocessors)
+        found[tiling.name()] = {estimateCycles(step, grid), tiling};
+      continue;
+    }
     for (int splits : {1, 2, 4, 8}) {
       for (int residentBlocks : {1, 2, 3, 4}) {
         tiling.splits = splits;
@@ -133,7 +163,7 @@ std::vector<Tiling> tilingsFor(const ConvStep &step) {
           continue;
         TileGrid grid(step, tiling);
         bool fillsIdleOnes = isHopper(step.target) && slabs >= 2 * int64_t{splits} &&
-                             grid.blocks * splits <= 2 * int64_t{step.target.multiprocessors};
+                             grid.tiles * splits <= 2 * int64_t{step.target.multiprocessors};
         if (grid.residentBlocks >= residentBlocks && (splits == 1 || fillsIdleOnes))
           found[tiling.name()] = {estimateCycles(step, grid), tiling};
       }

@@ -5,7 +5,7 @@
 
 namespace ingot::gpu {
 
-constexpr int warpThreads = 32;
+constexpr int warpThreads = 32, groupWarps = 4, groupThreads = groupWarps * warpThreads;
 /// The rows of a warp's fragment of sums, and the depth of one instruction.
 constexpr int fragmentRows = 16, instructionBytes = 32;
 
@@ -16,19 +16,26 @@ struct Tiling {
   int rows = 0, columns = 0;
   /// Along each of them.
   int rowWarps = 1, columnWarps = 1;
+  /// If not 0, blocks stay for many tiles. One group of warps copies, and so many teams of the
+  /// size above take turns at the products.
+  int teams = 0;
   /// The depth of a slab: what one stage of shared memory holds of each row and column.
   int slabBytes = 0;
   int stages = 0;
   /// The blocks of a cluster that share the depth of one tile.
   int splits = 1;
 
-  int threads() const { return rowWarps * columnWarps * warpThreads; }
+  int teamThreads() const { return rowWarps * columnWarps * warpThreads; }
+  int copyingThreads() const { return teams ? groupThreads : teamThreads(); }
+  int threads() const { return copyingThreads() + teams * teamThreads(); }
   int fragmentsPerWarp() const { return rows / rowWarps / fragmentRows; }
   int columnsPerWarp() const { return columns / columnWarps; }
-  int sumsPerThread() const { return rows * columns / threads(); }
+  int sumsPerThread() const { return rows * columns / teamThreads(); }
   int stageBytes() const { return (rows + columns) * slabBytes; }
-  /// The stages, and then the sums of the cluster's other blocks.
-  int sharedBytes() const { return stages * stageBytes() + (splits - 1) * rows * columns * 4; }
+  /// The stages, and then the teams' barriers or the sums of the cluster's other blocks.
+  int sharedBytes() const {
+    return stages * stageBytes() + (teams ? 256 : (splits - 1) * rows * columns * 4);
+  }
 
   /// Such as "wgmma 128x128x128, 8 warps, 3 stages".
   std::string name() const;
@@ -43,8 +50,7 @@ struct TileGrid : Tiling {
   int64_t depthBytes;
   /// Of one matrix and one group.
   int64_t rowTiles, columnTiles;
-  /// Without those that splits add.
-  int64_t blocks;
+  int64_t tiles;
   int slabsPerBlock;
   /// How many slabs are on their way while one is multiplied.
   int slabsAhead;
@@ -54,6 +60,8 @@ struct TileGrid : Tiling {
   int runChannels;
   /// How many blocks share a multiprocessor.
   int residentBlocks;
+  /// With teams, what each thread keeps of the block's registers.
+  int copierRegisters = 0, teamRegisters = 0;
 };
 
 /// The tilings that suit the layer, the most promising first. None if its channels are no whole
