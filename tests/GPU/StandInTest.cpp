@@ -96,6 +96,17 @@ TEST_F(StandIn, ACopyArrivesOnlyWithTheWaitThatCoversIt) {
   EXPECT_THAT(run(fmt::format(copy, 1)), Each(poison));
 }
 
+TEST_F(StandIn, ACopyArrivesOnlyWithAWaitAtItsBarrier) {
+  constexpr auto copy = "unsigned full = s + 2040; if (t == 0) initBarrier(full, 32);"
+                        "__syncthreads();"
+                        "if (t < 32) {{ startCopy(s + 16 * t, words + 128, 1); {} }}"
+                        "waitAt(full, {}); words[t] = loadShared(s + 16 * (t % 32)).x;";
+  EXPECT_THAT(run(fmt::format(copy, "arriveWhenCopied(full);", 0)), Each(7));
+  EXPECT_THAT(run(fmt::format(copy, "arriveWhenCopied(full);", 1)), Each(poison));
+  EXPECT_THAT(run(fmt::format(copy, "arriveAt(full);", 0)), Each(poison));
+  EXPECT_DEATH(run(fmt::format(copy, "if (t > 0) arriveAt(full);", 0)), "only 31 of 32 arrive");
+}
+
 TEST_F(StandIn, AStoreToAnotherBlockArrivesWithTheBarrier) {
   config.grid[2] = 2;
   setAttribute({launchClusterDimension, {1, 1, 2}});
@@ -144,7 +155,7 @@ TEST_F(StandIn, BadAddressesAndBarriersAreFaults) {
   EXPECT_DEATH(run("uint4 x = *(uint4 *)(words + 2); words[0] = x.y;"), "misaligned access");
   EXPECT_DEATH(run("__shared__ int x[100]; x[t] = 0;"), "index out of bounds");
   EXPECT_DEATH(run("if (t < 5) __syncthreads();\n else __syncthreads();"), "while others wait");
-  EXPECT_DEATH(run("if (t != 5) loadMatrices(words, s);"), "only 31 of 32 threads reach ldmatrix");
+  EXPECT_DEATH(run("if (t != 5) loadMatrices(words, s);"), "only 31 of 32 arrive for ldmatrix");
 }
 
 TEST_F(StandIn, TheDriversRulesHold) {

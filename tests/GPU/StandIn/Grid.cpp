@@ -43,13 +43,6 @@ Index3 unflatten(int64_t index, Index3 extents) {
           static_cast<unsigned>(index / extents.x / extents.y)};
 }
 
-void suspendAt(const Barrier &barrier, int64_t openingsSeen) {
-  Thread &thread = thisThread();
-  thread.barrier = &barrier;
-  thread.openingsSeen = openingsSeen;
-  thread.scheduler = std::move(thread.scheduler).resume();
-}
-
 /// Repeats `advance` on each item until it returns false. Returns whether it ever returned true.
 template <typename Item, typename Advance>
 bool exhaustEach(std::vector<Item> &items, bool backwards, Advance advance) {
@@ -89,6 +82,14 @@ extern "C" void __ubsan_handle_out_of_bounds(const void *location) {
 }
 
 Thread &thisThread() { return *runningThread; }
+
+void suspendAt(const Barrier &barrier, int64_t openingsSeen) {
+  Thread &thread = thisThread();
+  thread.barrier = &barrier;
+  thread.openingsSeen = openingsSeen;
+  thread.scheduler = std::move(thread.scheduler).resume();
+  thread.barrier = nullptr;
+}
 
 void arrive(Barrier &barrier, const char *instruction, int line, FunctionRef<void()> complete) {
   if (barrier.arrived != 0 &&
@@ -219,7 +220,7 @@ bool Grid::runUntilBlocked(Block &block) {
     return hasRun;
   };
   bool hasRun = false;
-  while (exhaustEach(block.warps, backwards, advance))
+  while (exhaustEach(block.warps, backwards, advance) || landAwaitedCopies(block))
     hasRun = true;
   std::copy_n(variables, block.staticMemory.size(), block.staticMemory.begin());
   return hasRun;
@@ -260,7 +261,7 @@ void Grid::requireAllExited() {
       if (!thread.hasExited) {
         runningThread = &thread;
         position.block = block.index;
-        fault("only {} of {} threads reach {} in line {}", thread.barrier->arrived,
+        fault("only {} of {} arrive for {} in line {}", thread.barrier->arrived,
               thread.barrier->expected, thread.barrier->instruction, thread.barrier->line);
       }
   if (!cluster_.stores.empty())

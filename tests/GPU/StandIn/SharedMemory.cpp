@@ -1,10 +1,12 @@
-// Loads, stores and asynchronous copies. What is asynchronous poisons its target at once, and
-// arrives as late as PTX allows.
+// Loads, stores, asynchronous copies and mbarriers. What is asynchronous poisons its target at
+// once, and arrives as late as PTX allows.
 #include "GPU/StandIn/Faults.h"
 #include "GPU/StandIn/Memory.h"
 #include "GPU/StandIn/Threads.h"
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace ingot::standin {
 namespace {
@@ -15,14 +17,41 @@ Chunk chunkAt(const void *address) {
   return chunk;
 }
 
-void write(Block &block, unsigned address, const Chunk &bytes) {
+constexpr unsigned barrierBytes = 8;
+
+/// What has no `author` needs no proxy fence.
+void write(Block &block, unsigned address, const Chunk &bytes, const Thread *author) {
   size_t index = chunkIndex(block, address);
+  if (block.memoryBarriers.contains(address) ||
+      block.memoryBarriers.contains(address + barrierBytes))
+    fault("it overwrites an mbarrier");
   block.dynamicMemory[index] = bytes;
-  block.authors[index] = {&thisThread(), thisThread().publications};
+  block.authors[index] = {author, author ? author->publications : 0};
 }
 
 void poisonChunk(Block &block, unsigned address) {
   block.dynamicMemory[chunkIndex(block, address)].fill(poison);
+}
+
+/// Lands the thread's oldest copies.
+void land(Thread &thread, int64_t count, const Thread *author) {
+  for (const Transfer &copy : std::span(thread.copies).first(count))
+    write(*copy.block, copy.to, copy.bytes, author);
+  thread.copies.erase(thread.copies.begin(), thread.copies.begin() + count);
+  thread.landedCopies += count;
+}
+
+MemoryBarrier &barrierAt(unsigned address) {
+  auto &barriers = thisThread().block->memoryBarriers;
+  auto barrier = barriers.find(address);
+  if (barrier == barriers.end())
+    fault("it uses an mbarrier that is not initialized");
+  return barrier->second;
+}
+
+void countArrival(MemoryBarrier &barrier) {
+  if (++barrier.arrived == barrier.expected)
+    barrier.open();
 }
 
 } // namespace
@@ -39,7 +68,9 @@ size_t chunkIndex(const Block &block, unsigned address) {
 
 unsigned dynamicShared() { return thisThread().block->dynamicStart; }
 
-void storeShared(unsigned to, const void *from) { write(*thisThread().block, to, chunkAt(from)); }
+void storeShared(unsigned to, const void *from) {
+  write(*thisThread().block, to, chunkAt(from), &thisThread());
+}
 
 void loadShared(void *to, unsigned from) {
   const Block &block = *thisThread().block;
@@ -66,10 +97,50 @@ void commitCopies() { ++thisThread().copyGroups; }
 
 void waitForCopies(int pending) {
   Thread &thread = thisThread();
-  auto copy = thread.copies.begin();
-  for (; copy != thread.copies.end() && copy->group < thread.copyGroups - pending; ++copy)
-    write(*copy->block, copy->to, copy->bytes);
-  thread.copies.erase(thread.copies.begin(), copy);
+  auto isDue = [&](const Transfer &copy) { return copy.group < thread.copyGroups - pending; };
+  land(thread, std::ranges::count_if(thread.copies, isDue), &thread);
+}
+
+void initBarrier(unsigned barrier, unsigned count) {
+  Block &block = *thisThread().block;
+  chunkIndex(block, barrier & ~barrierBytes);
+  if (count == 0 || count >= 1 << 20)
+    fault("an mbarrier cannot expect {} arrivals", count);
+  block.memoryBarriers[barrier] = {
+      {.expected = static_cast<int>(count), .instruction = "mbarrier"}};
+}
+
+void arriveAt(unsigned barrier) { countArrival(barrierAt(barrier)); }
+
+void arriveWhenCopied(unsigned barrier) {
+  Thread &thread = thisThread();
+  barrierAt(barrier).deferred.emplace_back(&thread,
+                                           thread.landedCopies + std::ssize(thread.copies));
+}
+
+void waitAt(unsigned address, unsigned parity, int line) {
+  if (parity > 1)
+    fault("the parity in line {} is {}", line, parity);
+  MemoryBarrier &barrier = barrierAt(address);
+  while (barrier.openings % 2 == parity) {
+    barrier.line = line;
+    suspendAt(barrier, barrier.openings);
+  }
+}
+
+bool landAwaitedCopies(Block &block) {
+  for (auto &[address, barrier] : block.memoryBarriers) {
+    auto waits = [awaited = &barrier](const Thread &thread) { return thread.barrier == awaited; };
+    if (barrier.deferred.empty() || std::ranges::none_of(block.threads, waits))
+      continue;
+    // NVIDIA's own kernels hand such copies to wgmma with no proxy fence.
+    for (auto [thread, copies] : std::exchange(barrier.deferred, {})) {
+      land(*thread, std::max<int64_t>(copies - thread->landedCopies, 0), nullptr);
+      countArrival(barrier);
+    }
+    return true;
+  }
+  return false;
 }
 
 void storeToBlock(unsigned block, unsigned to, const void *from) {
@@ -89,7 +160,7 @@ void syncCluster(int line) {
   Cluster &cluster = *thisThread().block->cluster;
   arrive(cluster.barrier, "barrier.cluster", line, [&] {
     for (const Transfer &store : cluster.stores)
-      write(*store.block, store.to, store.bytes);
+      write(*store.block, store.to, store.bytes, &thisThread());
     cluster.stores.clear();
   });
 }

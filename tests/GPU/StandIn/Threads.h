@@ -39,6 +39,12 @@ struct Barrier {
   }
 };
 
+/// An mbarrier. Its openings are its phases.
+struct MemoryBarrier : Barrier {
+  /// Threads that arrive once they have landed so many copies.
+  std::vector<std::pair<Thread *, int64_t>> deferred;
+};
+
 /// Bytes on their way to shared memory.
 struct Transfer {
   Block *block;
@@ -62,6 +68,7 @@ struct Thread {
   /// What it brings to an instruction of the whole warp.
   const void *operands = nullptr;
   std::vector<Transfer> copies;
+  int64_t landedCopies = 0;
   int64_t copyGroups = 0;
   int64_t publications = 0;
 };
@@ -122,6 +129,8 @@ struct Block {
   unsigned dynamicStart = 0;
   std::vector<Chunk> dynamicMemory;
   std::vector<Author> authors;
+  /// By their addresses.
+  std::map<unsigned, MemoryBarrier> memoryBarriers;
   /// For each group of warps, the products that its foremost warp has issued.
   std::map<int, std::vector<GroupProduct::Instruction>> issuedByGroup;
 };
@@ -138,6 +147,9 @@ struct Cluster {
 
 Thread &thisThread();
 
+/// Lets other threads run until `barrier` has opened more often than this.
+void suspendAt(const Barrier &barrier, int64_t openingsSeen);
+
 /// Waits for the threads that `barrier` expects. The last one runs `complete`.
 void arrive(Barrier &barrier, const char *instruction, int line, FunctionRef<void()> complete);
 
@@ -153,6 +165,9 @@ void asWarp(const char *instruction, int line, const LaneOperands &operands, Exe
     });
   });
 }
+
+/// For a block that is stuck: lands the copies for one mbarrier at which a thread waits, if any.
+bool landAwaitedCopies(Block &block);
 
 /// Faults unless `address` is that of a chunk of the block's dynamic shared memory.
 size_t chunkIndex(const Block &block, unsigned address);

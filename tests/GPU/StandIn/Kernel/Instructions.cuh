@@ -78,7 +78,21 @@ WARP_PRODUCT(U8, int)
 
 #if __CUDA_ARCH__ == 900
 
+using standin::arriveAt;
+using standin::arriveWhenCopied;
+using standin::initBarrier;
 using standin::publishToProducts;
+
+INSTRUCTION void waitAt(unsigned barrier, unsigned parity, CALLER) {
+  standin::waitAt(barrier, parity, line);
+}
+
+// The stand-in counts no registers.
+template <int Count>
+INSTRUCTION void releaseRegisters() {
+  static_assert(Count >= 24 && Count <= 256 && Count % 8 == 0);
+}
+#define claimRegisters releaseRegisters
 
 INSTRUCTION void clusterBarrier(CALLER) { standin::syncCluster(line); }
 

@@ -62,6 +62,11 @@ void commitCopies();
 void waitForCopies(int pending);
 void publishToProducts();
 
+void initBarrier(unsigned barrier, unsigned count);
+void arriveAt(unsigned barrier);
+void arriveWhenCopied(unsigned barrier);
+void waitAt(unsigned barrier, unsigned parity, int line);
+
 void loadMatrices(unsigned *to, unsigned row, int line);
 void warpProduct(Operands operands, void *d, const unsigned *a, const unsigned *b, int line);
 
