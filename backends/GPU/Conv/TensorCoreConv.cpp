@@ -86,7 +86,7 @@ private:
     k_.line("#pragma unroll 1");
     k_.block(format("for (uint slab = 0; slab < {}; ++slab)", grid_.slabsPerBlock), [&] {
       k_.line("waitForCopies<{}>();", grid_.slabsAhead - 1);
-      if (grid_.usesWarpGroups && step_.problem().padValue != 0) // It was stored, not copied.
+      if (grid_.usesWarpGroups)
         k_.line("publishToProducts();");
       k_.line("__syncthreads();"); // This slab has arrived, and the stage to refill is free.
       if (!grid_.usesWarpGroups)
