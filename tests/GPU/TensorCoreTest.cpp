@@ -26,6 +26,8 @@ void PrintTo(const Setting &setting, std::ostream *out) {
   *out << fmt::format("sm{}_{}", setting.architecture, setting.kind);
 }
 
+using TilingFilter = FunctionRef<bool(const TileGrid &)>;
+
 class TensorCores : public OnStandIn, public testing::WithParamInterface<Setting> {
 protected:
   int64_t pick(std::initializer_list<int64_t> choices) {
@@ -37,7 +39,7 @@ protected:
 
   Value conv(Builder &b, const Shape &input, const Shape &filter, const Window &window) {
     Value x = b.input("x", {kind, input});
-    Conv op(window, input.back() / filter.back(), kind == U8 ? pick({0, 128, 201}) : 0);
+    Conv op(window, input.back() / filter.back(), kind == U8 ? padValue : 0);
     return b.graph().apply(op, {x, b.constant(randomTensor(random, {weightKind(), filter}))});
   }
 
@@ -60,13 +62,18 @@ protected:
     return conv(b, input, filter, window);
   }
 
-  /// Adds a bias and a residual to the product.
-  Function layerOf(FunctionRef<Value(Builder &)> product) {
+  /// Adds a bias to the product, and then a residual. Without one, integers are requantized.
+  Function layerOf(FunctionRef<Value(Builder &)> product, bool hasResidual = true) {
     Function layer("layer");
     Builder b(layer);
     Value y = product(b);
+    if (kind == U8 && !hasResidual)
+      y = cast(y, F32) * 0x1p-10 + 128;
     y = y + b.constant(randomTensor(random, {y.kind(), {y.shape().back()}}));
-    y = y + b.input("residual", y.type());
+    if (hasResidual)
+      y = y + b.input("residual", y.type());
+    else if (kind == U8)
+      y = cast(round(y), U8);
     b.output("y", kind == U8 ? y : b.relu(y));
     return layer;
   }
@@ -102,13 +109,13 @@ protected:
   }
 
   /// Runs a layer that is one step, with each of its tilings that is wanted.
-  void checkTilings(const Function &layer, FunctionRef<bool(const TileGrid &)> isWanted) {
+  void checkTilings(const Function &layer, int multiprocessors, TilingFilter isWanted) {
     Program program = lower(layer, *makeBackend("CUDA", options), options);
     ASSERT_EQ(program.calls.size(), 1) << toText(program);
     GpuKernel kernel;
     for (size_t buffer : program.calls[0].arguments)
       kernel.arguments.push_back(program.buffers[buffer].value.type());
-    Target target = targetsFor(Api::Cuda, options.gpu.architectures).at(0);
+    Target target{Api::Cuda, architecture, multiprocessors};
     ConvStep step{target, program.calls[0].group, kernel.arguments};
     Tensors inputs = randomInputs(random, layer);
     Tensors expected = interpret(layer, inputs);
@@ -128,19 +135,34 @@ protected:
     }
   }
 
-  /// A deep and narrow layer, a wide one, and two shallow ones. No tile divides them.
-  std::vector<Function> layersForTilings() {
-    int64_t chunk = channelsPerChunk();
-    auto layer = [&](int64_t side, int64_t size, int64_t chunks, int64_t outputs) {
-      return layerOf([&](Builder &b) {
-        Window same = {Shape(2, 1), Shape(2, size / 2), Shape(2, size / 2), Shape(2, 1)};
-        return conv(b, {1, side, side + 2, chunks * chunk}, {outputs, size, size, chunks * chunk},
-                    same);
-      });
+  /// No tile divides these layers.
+  void checkTilings(TilingFilter isWanted) {
+    auto layer = [&](int64_t side, int64_t size, int64_t chunks, int64_t outputs,
+                     bool hasResidual) {
+      int64_t inputs = chunks * channelsPerChunk();
+      Window same = {Shape(2, 1), Shape(2, size / 2), Shape(2, size / 2), Shape(2, 1)};
+      return layerOf(
+          [&](Builder &b) {
+            return conv(b, {1, side, side + 2, inputs}, {outputs, size, size, inputs}, same);
+          },
+          hasResidual);
     };
-    return {layer(5, 3, 15, 24), layer(11, 1, 3, 136), layer(5, 3, 4, 75), layer(7, 3, 7, 136)};
+    // On a large GPU, blocks split the depth of a small layer.
+    checkTilings(layer(5, 3, 15, 24, true), 100, isWanted);
+    checkTilings(layer(11, 1, 3, 136, false), 100, isWanted);
+    checkTilings(layer(5, 3, 4, 75, true), 100, isWanted);
+    checkTilings(layer(7, 3, 7, 136, true), 100, isWanted);
+    // On a small one, each block stays for several tiles.
+    padValue = 0;
+    auto stays = [&](const TileGrid &grid) { return grid.teams > 0 && isWanted(grid); };
+    if (architecture == 90) {
+      checkTilings(layer(21, 3, 4, 72, true), 2, stays);
+      checkTilings(layer(25, 1, 17, 136, false), 2, stays);
+      checkTilings(layer(29, 1, 4, 40, true), 1, stays);
+    }
   }
 
+  int64_t padValue = 201;
   int architecture = GetParam().architecture;
   ElemKind kind = GetParam().kind;
   DeviceConfig device{"CUDA", architecture == 90 ? hopper : ampere};
@@ -159,6 +181,7 @@ INSTANTIATE_TEST_SUITE_P(Each, TensorCores,
 TEST_P(TensorCores, RandomLayers) {
   random = Random(GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed()
                                           : architecture + static_cast<int>(kind));
+  padValue = random.integer(1, 255);
   check(layerOf(
       [&](Builder &b) { return randomConv(b, 1, random.integer(1, 50), random.integer(1, 70)); }));
   check(layerOf([&](Builder &b) {
@@ -200,6 +223,11 @@ TEST_P(TensorCores, ABlockWithAResidualAndAConcat) {
 
 /// What sets a tiling's code apart.
 std::vector<std::string> traitsOf(const TileGrid &grid) {
+  if (grid.teams > 0)
+    return {fmt::format("tile {}x{} for teams", grid.rows, grid.columns),
+            fmt::format("{} teams", grid.teams),
+            fmt::format("teams with slabs of {}", grid.slabBytes),
+            grid.slabsPerBlock == 1 ? "teams with one slab" : "teams with several slabs"};
   return {fmt::format("tile {}x{}, {} threads", grid.rows, grid.columns, grid.threads()),
           fmt::format("slabs of {}", grid.slabBytes), fmt::format("split {}", grid.splits),
           grid.stages >= grid.slabsPerBlock ? "a stage for each slab"
@@ -208,22 +236,21 @@ std::vector<std::string> traitsOf(const TileGrid &grid) {
 
 TEST_P(TensorCores, EachKindOfTiling) {
   std::set<std::string> seen;
-  for (const Function &layer : layersForTilings())
-    checkTilings(layer, [&](const TileGrid &grid) {
-      size_t before = seen.size();
-      for (const std::string &trait : traitsOf(grid))
-        seen.insert(trait);
-      return seen.size() > before;
-    });
+  checkTilings([&](const TileGrid &grid) {
+    size_t before = seen.size();
+    for (const std::string &trait : traitsOf(grid))
+      seen.insert(trait);
+    return seen.size() > before;
+  });
   EXPECT_THAT(seen, testing::IsSupersetOf({"slabs of 64", "slabs of 128", "a stage for each slab",
                                            "ring of 2", "ring of 3", "ring of 4", "ring of 5"}));
-  EXPECT_EQ(seen.contains("split 8"), architecture == 90);
+  for (const char *trait : {"split 2", "split 8", "1 teams", "2 teams", "3 teams"})
+    EXPECT_EQ(seen.contains(trait), architecture == 90) << trait;
 }
 
 // It takes minutes.
 TEST_P(TensorCores, DISABLED_EveryTiling) {
-  for (const Function &layer : layersForTilings())
-    checkTilings(layer, [](const TileGrid &) { return true; });
+  checkTilings([](const TileGrid &) { return true; });
 }
 
 } // namespace

@@ -33,10 +33,10 @@ void poisonChunk(Block &block, unsigned address) {
   block.dynamicMemory[chunkIndex(block, address)].fill(poison);
 }
 
-/// Lands the thread's oldest copies.
-void land(Thread &thread, int64_t count, const Thread *author) {
+/// Lands the thread's oldest copies. NVIDIA's own kernels hand them to wgmma with no proxy fence.
+void land(Thread &thread, int64_t count) {
   for (const Transfer &copy : std::span(thread.copies).first(count))
-    write(*copy.block, copy.to, copy.bytes, author);
+    write(*copy.block, copy.to, copy.bytes, nullptr);
   thread.copies.erase(thread.copies.begin(), thread.copies.begin() + count);
   thread.landedCopies += count;
 }
@@ -98,7 +98,7 @@ void commitCopies() { ++thisThread().copyGroups; }
 void waitForCopies(int pending) {
   Thread &thread = thisThread();
   auto isDue = [&](const Transfer &copy) { return copy.group < thread.copyGroups - pending; };
-  land(thread, std::ranges::count_if(thread.copies, isDue), &thread);
+  land(thread, std::ranges::count_if(thread.copies, isDue));
 }
 
 void initBarrier(unsigned barrier, unsigned count) {
@@ -133,9 +133,8 @@ bool landAwaitedCopies(Block &block) {
     auto waits = [awaited = &barrier](const Thread &thread) { return thread.barrier == awaited; };
     if (barrier.deferred.empty() || std::ranges::none_of(block.threads, waits))
       continue;
-    // NVIDIA's own kernels hand such copies to wgmma with no proxy fence.
     for (auto [thread, copies] : std::exchange(barrier.deferred, {})) {
-      land(*thread, std::max<int64_t>(copies - thread->landedCopies, 0), nullptr);
+      land(*thread, std::max<int64_t>(copies - thread->landedCopies, 0));
       countArrival(barrier);
     }
     return true;
