@@ -27,6 +27,15 @@ Text roundAndAdd(const Text &value, double offset) {
                      literal(F32, shifter - offset));
 }
 
+/// Up to four bytes, each the saturated round(value) + offset.
+Text quantizeToWord(std::span<const Text> values, double offset) {
+  Lanes four(4, "0.0f");
+  std::ranges::transform(values, four.begin(), [&](const Text &value) {
+    return offset == 0 ? value : roundAndAdd(value, offset);
+  });
+  return fmt::format("packRoundedBytes({})", fmt::join(four, ", "));
+}
+
 } // namespace
 
 Text Positions::at(const Affine &affine, int lane) const {
@@ -234,6 +243,12 @@ Lanes Formula::apply(size_t term) {
       apply.opcode == Opcode::Sub ? smallLiteral(apply.operands[1]) : std::nullopt;
   if (auto floats = bytesAsFloats(zeroPoint ? apply.operands[0] : term, zeroPoint.value_or(0)))
     return *floats;
+  if (std::optional<Rounding> rounding = asQuantization(term)) {
+    std::span<const Text> values = valueOf(rounding->term);
+    return defineLanes(kind, [&](int lane) {
+      return "(uchar)" + quantizeToWord(values.subspan(lane, 1), rounding->offset);
+    });
+  }
 
   ElemKind from = expression_[apply.operands[0]].kind;
   const Lanes &a = valueOf(apply.operands.front());
@@ -293,14 +308,9 @@ Packed Formula::packResult(int alignedLanes) {
   Packed result(expression_[last].kind, alignedLanes);
   int perWord = result.perWord();
   if (std::optional<Rounding> rounding = asQuantization(last)) {
-    Lanes values = valueOf(rounding->term);
-    for (Text &value : values)
-      value = rounding->offset == 0 ? value : roundAndAdd(value, rounding->offset);
-    for (int first = 0; first < positions_.lanes; first += perWord) {
-      Lanes four(values.begin() + first, values.begin() + first + perWord);
-      four.resize(4, "0.0f");
-      result.words.push_back(fmt::format("packRoundedBytes({})", fmt::join(four, ", ")));
-    }
+    std::span<const Text> values = valueOf(rounding->term);
+    for (int first = 0; first < positions_.lanes; first += perWord)
+      result.words.push_back(quantizeToWord(values.subspan(first, perWord), rounding->offset));
   } else if (std::optional<Packed> bits = bitsOf(last); bits && bits->perWord() == perWord) {
     for (int first = 0; first < positions_.lanes; first += perWord)
       result.words.push_back(bits->wordOf(first));

@@ -1,6 +1,7 @@
 // Convolutions and matmuls without tensor cores: each tile, each kind, and each oddity of shape.
 #include "GPU/OnOpenCl.h"
 #include "Ops/Conv.h"
+#include "Ops/Formulas.h"
 
 namespace ingot::gpu {
 namespace {
@@ -37,6 +38,20 @@ TEST_P(GpuPlainConv, MatchesTheReference) {
   b.output("y", kind == U8 ? y : b.relu(y));
   double tolerance = kind == F16 ? 2e-3 : kind == BF16 ? 2e-2 : kind == F32 ? 2e-6 : 1e-14;
   EXPECT_THAT(expectClose(function, tolerance), testing::ElementsAre(layer.method));
+}
+
+using GpuQuantizedConv = OnOpenCl;
+
+TEST_F(GpuQuantizedConv, RequantizesBitForBit) {
+  Function function("layer");
+  Builder b(function);
+  Value sums = b.conv(b.input("x", {U8, {2, 9, 8, 16}}),
+                      b.constant(randomTensor(random, {I8, {40, 1, 1, 16}})));
+  auto perChannel = [&] { return b.constant(randomTensor(random, {F32, {40}})); };
+  Value residual = cast(b.input("residual", sums.type().withKind(U8)), F32) - 90;
+  Value y = cast(sums, F32) * (perChannel() / 300) + perChannel() + residual * 0.37;
+  b.output("y", cast(round(y) + 120, U8));
+  EXPECT_THAT(expectExact(function), testing::ElementsAre("tiles 32x32"));
 }
 
 const Window same = {.padsBefore = {1, 1}};

@@ -79,10 +79,12 @@ Tiling chooseTiling(const ConvStep &step, const Product &g) {
     if (isDouble && tiling.side == 8)
       continue;
     tiling.slab /= isDouble ? 2 : 1;
+    // Splitting a grid that is full many times over would only take scratch memory.
+    bool isFull = product(tiling.blocks(g)) > int64_t{8} * step.target.multiprocessors;
     do {
       options.push_back(tiling);
       tiling.splits *= 2;
-    } while (tiling.splits <= mostSplits && tiling.slabs(g) >= 4);
+    } while (!isFull && tiling.splits <= mostSplits && tiling.slabs(g) >= 4);
   }
   return std::ranges::min(
       options, {}, [&](const Tiling &tiling) { return tiling.estimateCycles(g, step.target); });
