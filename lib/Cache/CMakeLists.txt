@@ -1,5 +1,5 @@
 # A hash of the sources, unlike the linker's build id, is the same in every program that links them.
-set(patterns include/*.h lib/*.h lib/*.cpp backends/*.h backends/*.cpp)
+set(patterns include/*.h lib/*.h lib/*.cpp backends/*.h backends/*.cpp backends/*.cuh)
 list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 list(JOIN sources "\n" lines)

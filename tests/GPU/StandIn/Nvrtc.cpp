@@ -134,8 +134,9 @@ void breakCompiler(bool isBroken) { compilerIsBroken = isBroken; }
 
 extern "C" {
 
+// Unlike any real one, so that a cache never gives its kernels to a GPU.
 int nvrtcVersion(int *major, int *minor) {
-  *major = 13;
+  *major = 99;
   *minor = 0;
   return success;
 }
