@@ -10,6 +10,7 @@ ingot_library(GPU
     Conv/DirectConv.cpp
     Conv/Layout.cpp
     Conv/Libraries.cpp
+    Conv/Pairs.cpp
     Conv/PlainConv.cpp
     Conv/Providers.cpp
     Conv/SlabCopier.cpp

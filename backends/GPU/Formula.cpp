@@ -272,8 +272,11 @@ Lanes Formula::compute(size_t term) {
     return defineLanes(kind, [&](int lane) { return bits->lane(lane); });
   if (const auto *number = std::get_if<Term::Literal>(&form))
     return Lanes(positions_.lanes, literal(kind, number->value));
-  if (std::holds_alternative<Term::Accumulator>(form))
-    return defineLanes(kind, [&](int lane) { return accumulator_.at(lane); });
+  if (isAccumulator(expression_[term])) {
+    auto earlier = std::ranges::count_if(std::span(expression_).first(term), isAccumulator);
+    return defineLanes(
+        kind, [&](int lane) { return accumulator_.at(earlier * positions_.lanes + lane); });
+  }
   const auto *guard = std::get_if<Term::Guard>(&form);
   if (!guard)
     return apply(term);

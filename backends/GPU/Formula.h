@@ -22,6 +22,10 @@ struct Positions {
   Text holds(const std::vector<Bound> &bounds, int lane = 0) const;
 };
 
+inline bool isAccumulator(const Term &term) {
+  return std::holds_alternative<Term::Accumulator>(term.form);
+}
+
 /// The coordinates of element number `flat` in row-major order.
 std::vector<Text> unflatten(Writer &k, const Text &flat, std::span<const int64_t> extents);
 
@@ -39,6 +43,7 @@ public:
   /// Takes over the early loads of `other`, where they read what this formula would.
   void shareLoads(const Formula &other);
 
+  /// Where the expression has two accumulators, the lanes of the second follow those of the first.
   Lanes evaluate(const Lanes &accumulator = {});
   /// Evaluates `nest.result`, which is the expression, and stores it where `condition` holds.
   void store(const LoopNest &nest, const Lanes &accumulator = {}, const Text &condition = {});

@@ -2,6 +2,7 @@
 
 #include "GPU/Binaries.h"
 #include "GPU/Conv/Layout.h"
+#include "GPU/Conv/Pairs.h"
 #include "GPU/Generators.h"
 #include "GPU/Tuner.h"
 #include "Lowering/Reshapes.h"
@@ -54,7 +55,10 @@ public:
     Providers providers(api_, config_);
     function = layOutProducts(settleReshapes(function),
                               [&](ElemKind kind) { return providers.wantsTensorCores(kind); });
-    Program program = buildProgram(foldConstants(std::move(function)), fuse);
+    Program program = buildProgram(foldConstants(std::move(function)), [&](const Graph &graph) {
+      return pairProducts(graph, fuse(graph),
+                          [&](ElemKind kind) { return providers.wantsPairs(kind); });
+    });
     for (Program::Call &call : program.calls)
       call.seconds = estimateSeconds(call.group);
     return program;

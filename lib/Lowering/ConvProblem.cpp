@@ -44,4 +44,8 @@ bool ConvProblem::isPadded() const {
   return std::ranges::max(window.padsBefore) > 0 || std::ranges::max(window.padsAfter) > 0;
 }
 
+bool ConvProblem::isPointwise() const {
+  return taps() == 1 && input == output && product(window.strides) == 1 && !isPadded();
+}
+
 } // namespace ingot

@@ -31,6 +31,8 @@ struct ConvProblem {
   int64_t pixelsPerImage() const;
   int64_t pixelsPerRow() const { return pixelsPerImage() / output[0]; }
   bool isPadded() const;
+  /// Whether each result reads just the pixel of its own number.
+  bool isPointwise() const;
 };
 
 } // namespace ingot

@@ -101,6 +101,13 @@ void planTemporaries(Program &program) {
   program.temporaryBytes = planner.areaBytes();
 }
 
+int64_t operationsOf(const Group &group) {
+  int64_t operations = 0;
+  for (const Group::Member &member : group.members)
+    operations += member.node->op->countOperations(*member.node);
+  return operations;
+}
+
 std::string operatorsOf(const Group &group) {
   std::string text;
   for (const Group::Member &member : group.members)
@@ -162,12 +169,12 @@ Artifact assemble(const Program &program, std::span<const std::shared_ptr<const 
     if (location.area == Area::Constant)
       artifact.constants.push_back(*constantOf(value));
   for (size_t index = 0; const auto &[group, arguments, seconds] : program.calls) {
-    Artifact::Step step{
-        .layer = group.layer(),
-        .operators = operatorsOf(group),
-        .operations = group.anchor ? group.anchor->op->countOperations(*group.anchor) : 0,
-        .operandKind = group.anchor ? group.anchor->operands[0].kind() : ElemKind::F32,
-        .kernel = kernels[index++]};
+    Artifact::Step step{.layer = group.layer(),
+                        .operators = operatorsOf(group),
+                        .operations = operationsOf(group),
+                        .operandKind =
+                            group.anchor ? group.anchor->operands[0].kind() : ElemKind::F32,
+                        .kernel = kernels[index++]};
     for (size_t buffer : arguments) {
       step.arguments.push_back(program.buffers[buffer].location);
       step.bytes += program.buffers[buffer].value.type().bytes();

@@ -221,6 +221,29 @@ TEST_P(TensorCores, ABlockWithAResidualAndAConcat) {
                    : PrecisionConfig{kind});
 }
 
+TEST_P(TensorCores, APairOfProductsIsOneKernel) {
+  for (bool areAdded : {true, false}) {
+    Function pair("pair");
+    Builder b(pair);
+    auto product = [&](const char *name, int64_t stride, int64_t chunks) {
+      int64_t inputs = chunks * channelsPerChunk();
+      Value y = b.conv(b.input(name, {kind, {1, 19 * stride, 21 * stride, inputs}}),
+                       b.constant(randomTensor(random, {weightKind(), {72, 1, 1, inputs}})),
+                       {{stride, stride}});
+      return y + b.constant(randomTensor(random, {y.kind(), {72}}));
+    };
+    Value shortcut = product("skipped", 2, 11);
+    Value main = product("x", 1, 4);
+    b.output("y", areAdded ? shortcut + main : shortcut - main);
+    check(pair);
+    std::set<std::pair<int, bool>> seen;
+    checkTilings(pair, 1, [&](const TileGrid &grid) {
+      EXPECT_EQ(grid.sumSets, areAdded && kind != U8 ? 1 : 2);
+      return seen.emplace(std::min(grid.teams, 2), grid.stages < grid.slabsPerBlock).second;
+    });
+  }
+}
+
 /// What sets a tiling's code apart.
 std::vector<std::string> traitsOf(const TileGrid &grid) {
   if (grid.teams > 0)

@@ -47,12 +47,12 @@ Flag<int> numCompileThreads("numCompileThreads", "Threads that add networks (def
 Flag<bool> avgPool("avgPool", "Pool the quantized features (default true)", cl::init(true));
 Flag<bool> avgPoolFp("avgPoolFP", "Pool in floating point; needs -avgPool=false");
 
-Flag<Precision>
-    precision("precision", "Short for -fpEverywhere and -convertToFP16",
-              cl::values(clEnumValN(Precision::Fp32, "fp32", "All in fp32"),
-                         clEnumValN(Precision::Fp16, "fp16", "All in fp16"),
-                         clEnumValN(Precision::Bf16, "bf16", "All in bfloat16"),
-                         clEnumValN(Precision::Int8, "int8", "int8, with an fp32 stem")));
+Flag<Precision> precision("precision", "Short for -fpEverywhere and -convertToFP16",
+                          cl::values(clEnumValN(Precision::Fp32, "fp32", "All in fp32"),
+                                     clEnumValN(Precision::Fp16, "fp16", "All in fp16"),
+                                     clEnumValN(Precision::Bf16, "bf16", "All in bfloat16"),
+                                     clEnumValN(Precision::Int8, "int8",
+                                                "int8, with an fp32 stem (fp16 on CUDA)")));
 Flag<std::string> input("input",
                         "An image, a folder of images or an .npy file (default: seeded data)");
 Flag<bool> verify("verify", "Check the answers against the Interpreter");
@@ -118,7 +118,8 @@ void readPrecision(BenchOptions &options) {
     if (converts)
       shared.fp16Format = format;
   }
-  shared.context.precisionConfig.floatKind = shared.floatKind(!precision.isGiven());
+  shared.context.precisionConfig.floatKind = shared.floatKind(
+      !precision.isGiven() || shared.devices[0].backendName == "CUDA"); // Tensor cores skip fp32.
 }
 
 void readNetwork(BenchOptions &options) {

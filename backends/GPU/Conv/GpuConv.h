@@ -33,10 +33,22 @@ struct ConvStep {
   const Group &group;
   /// The step's.
   std::span<const Type> arguments;
+  /// The product that the methods below describe.
+  const Node *conv = group.anchor;
 
-  const ConvProblem &problem() const { return group.anchor->as<GpuConv>()->problem; }
-  size_t x() const { return group.argumentFor(group.anchor->operands[0]); }
-  size_t weights() const { return group.argumentFor(group.anchor->operands[1]); }
+  const ConvProblem &problem() const { return conv->as<GpuConv>()->problem; }
+  size_t x() const { return group.argumentFor(conv->operands[0]); }
+  size_t weights() const { return group.argumentFor(conv->operands[1]); }
+
+  /// The step for each of its products: one, or a pair. They have the epilogue's accumulators in
+  /// this order, and the same kind and results.
+  std::vector<ConvStep> products() const {
+    std::vector<ConvStep> steps;
+    for (const Group::Member &member : group.members)
+      if (member.node->as<GpuConv>())
+        steps.push_back({target, group, arguments, member.node});
+    return steps;
+  }
 };
 
 } // namespace ingot::gpu

@@ -11,11 +11,6 @@ namespace {
 
 using Library = LibraryCall::Library;
 
-bool isPointwise(const ConvProblem &problem) {
-  return problem.taps() == 1 && !problem.isPadded() &&
-         std::ranges::max(problem.window.strides) == 1;
-}
-
 std::optional<std::string> findObstacle(const ConvProblem &problem, Library library) {
   if (problem.isInteger())
     return "it does not multiply u8 by i8 into exact i32 sums";
@@ -24,7 +19,7 @@ std::optional<std::string> findObstacle(const ConvProblem &problem, Library libr
   if (problem.images == 0 || problem.pixelsPerImage() == 0 || problem.inputChannels() == 0 ||
       problem.outputChannels() == 0)
     return "an operand is empty";
-  if (library == Library::CuBlasLt && (problem.groups > 1 || !isPointwise(problem)))
+  if (library == Library::CuBlasLt && (problem.groups > 1 || !problem.isPointwise()))
     return "it takes only matmuls, and pointwise convolutions without groups";
   if (library == Library::CuDnn && problem.weightsPerImage)
     return "it takes one set of weights for all images";
@@ -42,7 +37,7 @@ Shape between(int64_t first, Shape middle, int64_t last) {
 /// A ConvProblem puts the pixels of a pointwise convolution on one line, and cuDNN's heuristics
 /// expect images.
 ConvProblem withImages(ConvProblem problem, const Shape &result) {
-  if (isPointwise(problem) && result.size() == 4) {
+  if (problem.isPointwise() && result.size() == 4) {
     problem.images = result[0];
     problem.input = problem.output = spatialPart(result);
     problem.size = {1, 1};
@@ -171,6 +166,8 @@ std::variant<Candidate, Declined> proposeLibrary(const ConvStep &step, Library l
                                                  bool allowsTf32) {
   if (!step.target.isCuda())
     return Declined{"it needs CUDA"};
+  if (step.products().size() > 1)
+    return Declined{"it takes one product at a time"};
   if (auto obstacle = findObstacle(step.problem(), library))
     return Declined{*obstacle};
 

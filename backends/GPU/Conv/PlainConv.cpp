@@ -3,7 +3,27 @@
 #include "GPU/Generators.h"
 #include "GPU/Nests.h"
 
+#include <algorithm>
+
 namespace ingot::gpu {
+namespace {
+
+/// The first product leaves its sums in the scratch memory, for the epilogue of the second.
+Candidate generatePair(std::span<const ConvStep> products, LoopNest epilogue) {
+  Type sums(products[0].problem().sumKind(), epilogue.extents);
+  Term &first = *std::ranges::find_if(epilogue.result, isAccumulator);
+  LoopNest keeping{.extents = epilogue.extents,
+                   .parallelRank = epilogue.parallelRank,
+                   .result = {{sums.kind(), Term::Accumulator{}}},
+                   .resultArgument = scratchArgument};
+  first = {sums.kind(), Term::Load{scratchArgument, resultAddressOf(keeping)}};
+  return {.method = "tiles, twice",
+          .launches = {generateUnsplitConv(products[0], keeping),
+                       generateUnsplitConv(products[1], epilogue)},
+          .scratchBytes = sums.bytes()};
+}
+
+} // namespace
 
 // No load can pass a store, since the result may lie where an operand does. So all loads go first.
 void storeSums(Writer &k, const LoopNest &epilogue, int count, int lanes,
@@ -53,6 +73,8 @@ Candidate generatePlainConv(const ConvStep &step) {
   LoopNest epilogue = lowerToLoops(step.group);
   epilogue.resultAddress = resultAddressOf(epilogue);
   epilogue.coalesce(0, epilogue.parallelRank - 1);
+  if (std::vector<ConvStep> products = step.products(); products.size() > 1)
+    return generatePair(products, epilogue);
   constexpr int64_t narrowestTile = 16;
   if (step.problem().groups > 1 && step.problem().outputsPerGroup < narrowestTile)
     if (std::optional<Candidate> direct = generateDirectConv(step, epilogue))

@@ -9,6 +9,9 @@ namespace ingot::gpu {
 /// An implicit matrix product, in tiles of shared memory and of registers.
 Candidate generateTiledConv(const ConvStep &step, const LoopNest &epilogue);
 
+/// The same in one launch, which needs no scratch memory.
+Launch generateUnsplitConv(const ConvStep &step, const LoopNest &epilogue);
+
 /// For groups too narrow for tiles. Nothing if their weights do not fit in shared memory.
 std::optional<Candidate> generateDirectConv(const ConvStep &step, const LoopNest &epilogue);
 

@@ -24,6 +24,10 @@ bool Providers::wantsTensorCores(ElemKind kind) const {
          (isHalf(kind) || kind == ElemKind::U8 || (kind == ElemKind::F32 && config_.allowsTf32));
 }
 
+bool Providers::wantsPairs(ElemKind kind) const {
+  return wantsTensorCores(kind) && !forcedLibrary(config_.kernels);
+}
+
 std::vector<Candidate> Providers::generated(const ConvStep &step, size_t most) const {
   std::vector<Candidate> candidates;
   if (wantsTensorCores(step.problem().kind))

@@ -15,6 +15,9 @@ public:
 
   bool wantsTensorCores(ElemKind kind) const;
 
+  /// Whether two products of this kind may share a kernel, which no library can then take.
+  bool wantsPairs(ElemKind kind) const;
+
   /// The candidates that go before the plain one, the most promising first.
   std::vector<Candidate> preferred(const ConvStep &step);
   /// Those that are worth measuring.

@@ -22,10 +22,12 @@ Text channelIn(const Text &column, int run) {
                 4 * run, run);
 }
 
-/// Lines past the end repeat the last. Their sums are never stored.
-Text clamped(const Text &position, int64_t extent, int tile) {
-  return extent % tile == 0 ? position : format("min(Index({}), Index({}))", position, extent - 1);
+/// Whether `first + offset` lies before `extent`. Empty if all of a tile does.
+Text exists(const Text &first, int offset, int64_t extent, int tile) {
+  return extent % tile == 0 ? "" : format("{} < {}", first, extent - offset);
 }
+
+Text orTrue(const Text &condition) { return condition.empty() ? "true" : condition; }
 
 } // namespace
 
@@ -49,69 +51,87 @@ SlabCopier::SlabCopier(Writer &k, const ConvStep &step, const TileGrid &grid)
       linesPerPass_(grid.copyingThreads() / chunksPerSlab_), pitches_(stridesOf(problem_.input)) {
   for (int64_t &pitch : pitches_)
     pitch *= problem_.inputChannels() * byteSize(problem_.kind);
-  k.line("const uint chunk = threadIdx.x % {0}, line = threadIdx.x / {0};", chunksPerSlab_);
-  k.line("const uint place = {};", swizzled("line", "chunk", grid.slabBytes));
-  for (int line = 0; line < grid.rows; line += linesPerPass_)
-    rows_.push_back(locatePixel(format("firstRow + line + {}", line)));
-
-  Text channel =
-      k.define("Index", "channel", "firstColumn + " + channelIn("line", grid.runChannels));
-  for (int line = 0; line < grid.columns; line += linesPerPass_) {
-    Text output = clamped(format("{} + {}", channel, channelIn(line, grid.runChannels)),
-                          problem_.outputsPerGroup, grid.columns);
-    columns_.push_back(k.define("Index", "column",
-                                format("((matrix * {} + group) * {} + {}) * {}", problem_.groups,
-                                       problem_.outputsPerGroup, output, grid.depthBytes)));
-  }
+  chunk_ = k.define("uint", "chunk", format("threadIdx.x % {}", chunksPerSlab_));
+  Text line = k.define("uint", "line", format("threadIdx.x / {}", chunksPerSlab_));
+  place_ = k.define("uint", "place", swizzled(line, chunk_, grid.slabBytes));
+  locateRows(line);
+  locateColumns(line);
 }
 
-SlabCopier::Line SlabCopier::locatePixel(const Text &row) {
-  const Window &window = problem_.window;
-  Text pixel = k_.define("Index", "pixel",
-                         format("matrix * {} + {}", grid_.rowsPerMatrix,
-                                clamped(row, grid_.rowsPerMatrix, grid_.rows)));
-  Text start = format("group * {}", problem_.inputsPerGroup * byteSize(problem_.kind));
-  if (problem_.taps() == 1 && product(window.strides) == 1 && !problem_.isPadded())
-    return {k_.define("Index", "start", format("{} + {} * {}", start, pixel, pitches_.back()))};
+// Lines at fixed distances from the first take no registers.
+void SlabCopier::locateRows(const Text &line) {
+  Text row = k_.define("Index", "row", "firstRow + " + line);
+  if (!problem_.isPointwise()) {
+    for (int offset = 0; offset < grid_.rows; offset += linesPerPass_)
+      rows_.push_back(locateWindow(format("{} + {}", row, offset)));
+    return;
+  }
+  Text start = k_.define("UnsignedIndex", "start",
+                         format("(matrix * {} + {}) * {} + group * {}", grid_.rowsPerMatrix, row,
+                                pitches_.back(), depthBytes(problem_)));
+  for (int offset = 0; offset < grid_.rows; offset += linesPerPass_)
+    rows_.push_back({format("{} + {}", start, offset * pitches_.back()),
+                     exists(row, offset, grid_.rowsPerMatrix, grid_.rows)});
+}
 
+// Its start counts from the corner of the padding. A row past the end repeats the last.
+SlabCopier::Line SlabCopier::locateWindow(const Text &row) {
+  const Window &window = problem_.window;
   Shape extents = problem_.output;
   extents.insert(extents.begin(), problem_.images);
-  std::vector<Text> coordinates = unflatten(k_, pixel, extents);
-  start += format(" + {} * {}", coordinates[0], pitches_[0] * problem_.input[0]);
+  std::vector<Text> coordinates =
+      unflatten(k_,
+                grid_.rowsPerMatrix % grid_.rows == 0
+                    ? row
+                    : format("min({}, Index({}))", row, grid_.rowsPerMatrix - 1),
+                extents);
+  Text start = format("group * {} + {} * {}", problem_.inputsPerGroup * byteSize(problem_.kind),
+                      coordinates[0], pitches_[0] * problem_.input[0]);
   Text outside = "0";
   for (size_t axis = 0, bit = 0; axis < pitches_.size(); ++axis) {
-    Text first = k_.define("Index", "first",
-                           format("{} * {} - {}", coordinates[axis + 1], window.strides[axis],
-                                  window.padsBefore[axis]));
+    Text first =
+        k_.define("Index", "first", format("{} * {}", coordinates[axis + 1], window.strides[axis]));
     start += format(" + {} * {}", first, pitches_[axis]);
-    int64_t lastFirst =
-        (problem_.output[axis] - 1) * window.strides[axis] - window.padsBefore[axis];
     for (int64_t tap = 0; tap < problem_.size[axis]; ++tap, ++bit) {
-      int64_t distance = tap * window.dilations[axis];
-      if (distance < window.padsBefore[axis])
-        outside += format(" | ({} < {} ? 1u << {} : 0)", first, -distance, bit);
-      if (lastFirst + distance >= problem_.input[axis])
-        outside +=
-            format(" | ({} >= {} ? 1u << {} : 0)", first, problem_.input[axis] - distance, bit);
+      int64_t lowest = window.padsBefore[axis] - tap * window.dilations[axis];
+      int64_t end = lowest + problem_.input[axis];
+      if (lowest > 0)
+        outside += format(" | ({} < {} ? 1u << {} : 0)", first, lowest, bit);
+      if (end <= (problem_.output[axis] - 1) * window.strides[axis])
+        outside += format(" | ({} >= {} ? 1u << {} : 0)", first, end, bit);
     }
   }
-  return {k_.define("Index", "start", start),
-          problem_.isPadded() ? k_.define("uint", "outside", outside) : ""};
+  return {.start = k_.define("UnsignedIndex", "start", start),
+          .outside = problem_.isPadded() ? k_.define("uint", "outside", outside) : ""};
+}
+
+void SlabCopier::locateColumns(const Text &line) {
+  int64_t outputs = problem_.outputsPerGroup;
+  Text channel =
+      k_.define("Index", "channel", "firstColumn + " + channelIn(line, grid_.runChannels));
+  Text start = k_.define("UnsignedIndex", "start",
+                         format("((matrix * {} + group) * {} + {}) * {}", problem_.groups, outputs,
+                                channel, depthBytes(problem_)));
+  for (int column = 0; column < grid_.columns; column += linesPerPass_) {
+    int offset = channelIn(column, grid_.runChannels);
+    columns_.push_back({format("{} + {}", start, offset * depthBytes(problem_)),
+                        exists(channel, offset, outputs, grid_.columns)});
+  }
 }
 
 Text SlabCopier::chunkOf(const Text &slab) const {
-  return format("(({}) * {} + chunk)", slab, chunksPerSlab_);
+  return format("(({}) * {} + {})", slab, chunksPerSlab_, chunk_);
 }
 
 Text SlabCopier::isWithinDepth(const Text &slab) const {
-  int64_t covered = int64_t{grid_.slabsPerBlock} * grid_.splits * grid_.slabBytes;
-  return covered == grid_.depthBytes
-             ? "true"
-             : format("{} < {}", chunkOf(slab), grid_.depthBytes / chunkBytes);
+  return depthBytes(problem_) % (int64_t{grid_.splits} * grid_.slabBytes) == 0
+             ? ""
+             : format("{} < {}", chunkOf(slab), depthBytes(problem_) / chunkBytes);
 }
 
 void SlabCopier::copyX(const Text &slab, const Text &stage) {
-  int64_t chunksPerTap = grid_.depthBytes / problem_.taps() / chunkBytes;
+  const Window &window = problem_.window;
+  int64_t chunksPerTap = depthBytes(problem_) / problem_.taps() / chunkBytes;
   // Where a slab lies within one tap, this is the same for all threads, which makes it cheaper.
   Text tap = k_.define("uint", "tap",
                        problem_.taps() == 1 ? "0"
@@ -123,12 +143,11 @@ void SlabCopier::copyX(const Text &slab, const Text &stage) {
   Index tapStrides = stridesOf(problem_.size);
   for (int64_t axis = 0, bit = 0; axis < std::ssize(pitches_); bit += problem_.size[axis++]) {
     Text position = format("{} / {} % {}", tap, tapStrides[axis], problem_.size[axis]);
-    offset +=
-        format(" + Index({}) * {}", position, problem_.window.dilations[axis] * pitches_[axis]);
+    offset += format(" + (Index({}) * {} - {}) * {}", position, window.dilations[axis],
+                     window.padsBefore[axis], pitches_[axis]);
     bits += format(" | 1u << ({} + {})", bit, position);
   }
   Text source = k_.define("uchar *", "source", format("{} + ({})", k_.argument(step_.x()), offset));
-  Text isDeep = k_.define("bool", "isWithin", isWithinDepth(slab));
   if (problem_.isPadded())
     bits = k_.define("uint", "bits", bits);
 
@@ -136,11 +155,12 @@ void SlabCopier::copyX(const Text &slab, const Text &stage) {
   constexpr int64_t fewChunks = 8;
   const char *copy =
       problem_.taps() > 1 && chunksPerTap <= fewChunks ? "startCachedCopy" : "startCopy";
-  for (int line = 0; const auto &[start, outside] : rows_) {
-    Text to = format("{} + place + {}", stage, line * grid_.slabBytes);
-    Text isInside = outside.empty() ? isDeep : format("{} && !({} & {})", isDeep, outside, bits);
+  for (int line = 0; const auto &[start, exists, outside] : rows_) {
+    Text to = format("{} + {} + {}", stage, place_, line * grid_.slabBytes);
+    Text isInside = both(both(isWithinDepth(slab), exists),
+                         outside.empty() ? "" : format("!({} & {})", outside, bits));
     if (problem_.padValue == 0 || outside.empty()) {
-      k_.line("{}({}, {} + {}, {});", copy, to, source, start, isInside);
+      k_.line("{}({}, {} + {}, {});", copy, to, source, start, orTrue(isInside));
     } else {
       k_.line("if ({}) {}({}, {} + {}, true);", isInside, copy, to, source, start);
       k_.line("else storeShared({0}, {1}u, {1}u, {1}u, {1}u);", to, problem_.padValue * 0x01010101);
@@ -153,9 +173,9 @@ void SlabCopier::copyWeights(const Text &slab, const Text &stage) {
   Text source =
       k_.define("uchar *", "source",
                 format("{} + {} * {}", k_.argument(step_.weights()), chunkOf(slab), chunkBytes));
-  for (int line = grid_.rows; const Text &start : columns_) {
-    k_.line("startCopy({} + place + {}, {} + {}, {});", stage, line * grid_.slabBytes, source,
-            start, isWithinDepth(slab));
+  for (int line = grid_.rows; const Line &column : columns_) {
+    k_.line("startCopy({} + {} + {}, {} + {}, {});", stage, place_, line * grid_.slabBytes, source,
+            column.start, orTrue(both(isWithinDepth(slab), column.exists)));
     line += linesPerPass_;
   }
 }

@@ -27,23 +27,28 @@ private:
   struct Line {
     /// The offset of its first tap.
     Text start;
+    /// Empty, unless it may lie past the last row or column.
+    Text exists;
     /// For each axis, a bit for each position of the window that lies in the padding.
     Text outside;
   };
 
-  Line locatePixel(const Text &row);
+  void locateRows(const Text &line);
+  Line locateWindow(const Text &row);
+  void locateColumns(const Text &line);
   Text chunkOf(const Text &slab) const;
   Text isWithinDepth(const Text &slab) const;
 
   Writer &k_;
-  const ConvStep &step_;
+  ConvStep step_;
   const ConvProblem &problem_;
   const TileGrid &grid_;
   int chunksPerSlab_, linesPerPass_;
   /// In bytes, for each spatial axis of x.
   Shape pitches_;
-  std::vector<Line> rows_;
-  std::vector<Text> columns_;
+  /// The thread's chunk within a slab, and that chunk's offset in its first line of a stage.
+  Text chunk_, place_;
+  std::vector<Line> rows_, columns_;
 };
 
 /// The offset of a line's chunk from the start of its stage.

@@ -23,7 +23,8 @@ uint64_t descriptorFlags(int slabBytes) {
   return swizzle << 62 | static_cast<uint64_t>(8 * slabBytes / chunkBytes) << 32 | 1 << 16;
 }
 
-void multiplyByGroups(Writer &k, const TileGrid &grid, ElemKind kind, const Text &stage) {
+void multiplyByGroups(Writer &k, const TileGrid &grid, ElemKind kind, const Text &stage,
+                      int first) {
   auto describe = [&](const Text &line) {
     // In a cluster, the high bits of an address number the block.
     return k.define("unsigned long long", "descriptor",
@@ -37,12 +38,12 @@ void multiplyByGroups(Writer &k, const TileGrid &grid, ElemKind kind, const Text
   for (int depth = 0; depth < grid.slabBytes; depth += instructionBytes)
     for (int fragment = 0; fragment < grid.fragmentsPerWarp(); ++fragment)
       k.line("groupProduct{}<{}>(sums[{}], {} + {}, {} + {});", suffixFor(kind), grid.columns,
-             fragment, rows, (fragment * groupRows * grid.slabBytes + depth) / chunkBytes, columns,
-             depth / chunkBytes);
+             first + fragment, rows, (fragment * groupRows * grid.slabBytes + depth) / chunkBytes,
+             columns, depth / chunkBytes);
   k.line("commitProducts();");
 }
 
-void multiplyByWarps(Writer &k, const TileGrid &grid, ElemKind kind, const Text &stage) {
+void multiplyByWarps(Writer &k, const TileGrid &grid, ElemKind kind, const Text &stage, int first) {
   int pairs = grid.columnsPerWarp() / 16;
   k.line("#pragma unroll");
   k.block(format("for (uint step = 0; step < {}; ++step)", grid.slabBytes / instructionBytes), [&] {
@@ -63,15 +64,15 @@ void multiplyByWarps(Writer &k, const TileGrid &grid, ElemKind kind, const Text 
       k.line("loadMatrices(b[{}], {} + {});", pair, columns, pair * 16 * grid.slabBytes);
     for (int fragment = 0; fragment < grid.fragmentsPerWarp(); ++fragment)
       for (int eighth = 0; eighth < 2 * pairs; ++eighth)
-        k.line("warpProduct{0}(sums[{1}] + {2}, a[{1}], b[{3}] + {4});", suffixFor(kind), fragment,
-               4 * eighth, eighth / 2, eighth % 2 * 2);
+        k.line("warpProduct{0}(sums[{5}] + {2}, a[{1}], b[{3}] + {4});", suffixFor(kind), fragment,
+               4 * eighth, eighth / 2, eighth % 2 * 2, first + fragment);
   });
 }
 
 void pinSums(Writer &k, const TileGrid &grid) {
   k.line("#pragma unroll");
-  k.line("for (int i = 0; i < {0}; ++i) pinSum(sums[i / {1}][i % {1}]);", grid.sumsPerThread(),
-         grid.columnsPerWarp() / 2);
+  k.line("for (int i = 0; i < {0}; ++i) pinSum(sums[i / {1}][i % {1}]);",
+         grid.sumSets * grid.resultsPerThread(), grid.columnsPerWarp() / 2);
 }
 
 } // namespace
@@ -79,8 +80,8 @@ void pinSums(Writer &k, const TileGrid &grid) {
 int fragmentPitch(const Tiling &tiling) { return tiling.usesWarpGroups ? groupRows : fragmentRows; }
 
 void declareSums(Writer &k, const TileGrid &grid, ElemKind kind) {
-  k.line("{} sums[{}][{}] = {{}};", kind == ElemKind::U8 ? "int" : "float", grid.fragmentsPerWarp(),
-         grid.columnsPerWarp() / 2);
+  k.line("{} sums[{}][{}] = {{}};", kind == ElemKind::U8 ? "int" : "float",
+         grid.sumSets * grid.fragmentsPerWarp(), grid.columnsPerWarp() / 2);
   k.line("const uint warp = (threadIdx.x - {1}) % {2} / {0}, lane = threadIdx.x % {0};",
          warpThreads, grid.teams ? grid.copyingThreads() : 0, grid.teamThreads());
   if (grid.usesWarpGroups) {
@@ -95,8 +96,10 @@ void declareSums(Writer &k, const TileGrid &grid, ElemKind kind) {
   }
 }
 
-void multiplySlab(Writer &k, const TileGrid &grid, ElemKind kind, const Text &stage) {
-  (grid.usesWarpGroups ? multiplyByGroups : multiplyByWarps)(k, grid, kind, stage);
+void multiplySlab(Writer &k, const TileGrid &grid, ElemKind kind, const Text &stage,
+                  size_t product) {
+  int first = static_cast<int>(product) % grid.sumSets * grid.fragmentsPerWarp();
+  (grid.usesWarpGroups ? multiplyByGroups : multiplyByWarps)(k, grid, kind, stage, first);
 }
 
 void finishProducts(Writer &k, const TileGrid &grid) {

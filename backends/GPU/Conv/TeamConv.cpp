@@ -57,24 +57,28 @@ private:
         });
   }
 
-  void forSlabs(FunctionRef<void(const Text &stage)> body) {
+  void forSlabs(size_t product, FunctionRef<void(const Text &stage)> body) {
     k_.line("#pragma unroll 1");
-    k_.block(format("for (uint slab = 0; slab < {}; ++slab)", grid_.slabsPerBlock), [&] {
-      body(k_.define("uint", "stage", format("stages + ring * {}", grid_.stageBytes())));
-      k_.line("if (++ring == {}) ring = 0, lap ^= 1;", grid_.stages);
-    });
+    k_.block(format("for (uint slab = 0; slab < {}; ++slab)",
+                    grid_.productStarts[product + 1] - grid_.productStarts[product]),
+             [&] {
+               body(k_.define("uint", "stage", format("stages + ring * {}", grid_.stageBytes())));
+               k_.line("if (++ring == {}) ring = 0, lap ^= 1;", grid_.stages);
+             });
   }
 
   void copyTiles() {
     k_.line("releaseRegisters<{}>();", grid_.copierRegisters);
     forTiles("0", 1, [&] {
-      SlabCopier copier(k_, step_, grid_);
-      forSlabs([&](const Text &stage) {
-        k_.line("waitAt(empty + 8 * ring, lap ^ 1);");
-        copier.copyX("slab", stage);
-        copier.copyWeights("slab", stage);
-        k_.line("arriveWhenCopied(full + 8 * ring);");
-      });
+      for (size_t index = 0; const ConvStep &product : step_.products()) {
+        SlabCopier copier(k_, product, grid_);
+        forSlabs(index++, [&](const Text &stage) {
+          k_.line("waitAt(empty + 8 * ring, lap ^ 1);");
+          copier.copyX("slab", stage);
+          copier.copyWeights("slab", stage);
+          k_.line("arriveWhenCopied(full + 8 * ring);");
+        });
+      }
     });
     k_.line("commitCopies();"); // A thread must outlive its copies.
     k_.line("waitForCopies<0>();");
@@ -93,13 +97,15 @@ private:
       if (grid_.teams > 1)
         k_.line("waitAt(turns + 8 * team, (number / {} + (team == 0)) % 2);", grid_.teams);
       k_.line("uint previous = 0;");
-      forSlabs([&](const Text &stage) {
-        k_.line("waitAt(full + 8 * ring, lap);");
-        multiplySlab(k_, grid_, kind, stage);
-        k_.line("waitForProducts<1>();");
-        k_.line("if (slab > 0 && lane == 0) arriveAt(empty + 8 * previous);");
-        k_.line("previous = ring;");
-      });
+      for (size_t product = 0; product < step_.products().size(); ++product)
+        forSlabs(product, [&](const Text &stage) {
+          k_.line("waitAt(full + 8 * ring, lap);");
+          multiplySlab(k_, grid_, kind, stage, product);
+          k_.line("waitForProducts<1>();");
+          k_.line("if ({}lane == 0) arriveAt(empty + 8 * previous);",
+                  product == 0 ? "slab > 0 && " : "");
+          k_.line("previous = ring;");
+        });
       if (grid_.teams > 1)
         k_.line("if (lane == 0) arriveAt(turns + 8 * ((team + 1) % {}));", grid_.teams);
       finishProducts(k_, grid_);

@@ -5,6 +5,8 @@
 #include "GPU/Conv/TeamConv.h"
 #include "GPU/Conv/TileEpilogue.h"
 
+#include <algorithm>
+
 namespace ingot::gpu {
 namespace {
 
@@ -27,12 +29,15 @@ public:
     k_.line("const uint stages = dynamicShared(), firstSlab = {};",
             grid_.splits > 1 ? format("blockIdx.z * {}", grid_.slabsPerBlock) : "0");
     locateTile(k_, step_, grid_, "blockIdx.x");
-    SlabCopier copier(k_, step_, grid_);
+    for (const ConvStep &product : step_.products())
+      copiers_.emplace_back(k_, product, grid_);
     declareSums(k_, grid_, kind_);
-    fillPipeline(copier);
+    fillPipeline();
     TileEpilogue epilogue(k_, step_, grid_);
     epilogue.loadEarly();
-    multiplyAll(copier);
+    for (size_t product = 0; product < copiers_.size(); ++product)
+      multiply(product);
+    finishProducts(k_, grid_);
     if (grid_.splits > 1)
       addUpSplits();
     epilogue.store();
@@ -49,55 +54,79 @@ private:
     return format("stages + ({}) % {} * {}", slab, grid_.stages, grid_.stageBytes());
   }
 
-  void forFirstSlabs(FunctionRef<void(const Text &slab, const Text &stage)> body) {
+  using Copy = FunctionRef<void(SlabCopier &, const Text &slab, const Text &stage)>;
+
+  /// Lets `copy` work on the block's slab of this number, if there is one.
+  void withSlab(const Text &slab, Copy copy) {
+    Text stage = k_.define("uint", "stage", stageOf(slab));
+    for (size_t product = 0; SlabCopier & copier : copiers_) {
+      int first = grid_.productStarts[product++];
+      k_.block(
+          format("{}if ({} < {})", first > 0 ? "else " : "", slab, grid_.productStarts[product]),
+          [&] { copy(copier, format("firstSlab + {} - {}", slab, first), stage); });
+    }
+  }
+
+  void forFirstSlabs(FunctionRef<void()> body) {
     k_.line("#pragma unroll");
-    k_.block(format("for (uint slab = 0; slab < {}; ++slab)", grid_.slabsAhead),
-             [&] { body("firstSlab + slab", stageOf("slab")); });
+    k_.block(format("for (uint slab = 0; slab < {}; ++slab)", grid_.slabsAhead), body);
   }
 
   /// Constant weights set out while the kernel before still runs.
-  void fillPipeline(SlabCopier &copier) {
-    bool areWeightsReady = constantOf(step_.group.anchor->operands[1]) != nullptr;
-    if (areWeightsReady)
-      forFirstSlabs([&](const Text &slab, const Text &stage) { copier.copyWeights(slab, stage); });
+  void fillPipeline() {
+    auto copyWeights = [&] {
+      forFirstSlabs([&] {
+        withSlab("slab", [](SlabCopier &copier, const Text &slab, const Text &stage) {
+          copier.copyWeights(slab, stage);
+        });
+      });
+    };
+    bool areWeightsReady = std::ranges::all_of(step_.products(), [](const ConvStep &product) {
+      return constantOf(product.conv->operands[1]);
+    });
     if (grid_.splits > 1) // A block's memory may be written only once it has started.
       k_.line("clusterBarrier();");
+    if (areWeightsReady)
+      copyWeights();
     k_.line("waitForPreviousKernel();");
-    forFirstSlabs([&](const Text &slab, const Text &stage) {
-      if (!areWeightsReady)
-        copier.copyWeights(slab, stage);
-      copier.copyX(slab, stage);
+    if (!areWeightsReady)
+      copyWeights();
+    forFirstSlabs([&] {
+      withSlab("slab", [](SlabCopier &copier, const Text &slab, const Text &stage) {
+        copier.copyX(slab, stage);
+      });
       k_.line("commitCopies();");
     });
   }
 
-  void multiplyAll(SlabCopier &copier) {
-    auto refill = [&] {
-      if (grid_.slabsAhead < grid_.slabsPerBlock) {
-        k_.line("const uint next = slab + {};", grid_.slabsAhead);
-        k_.block(format("if (next < {})", grid_.slabsPerBlock), [&] {
-          Text stage = k_.define("uint", "stage", stageOf("next"));
-          copier.copyX("firstSlab + next", stage);
-          copier.copyWeights("firstSlab + next", stage);
-        });
-      }
-      k_.line("commitCopies();");
-    };
+  void refill() {
+    if (grid_.slabsAhead < grid_.slabsPerBlock)
+      withSlab(k_.define("uint", "next", format("slab + {}", grid_.slabsAhead)),
+               [](SlabCopier &copier, const Text &slab, const Text &stage) {
+                 copier.copyX(slab, stage);
+                 copier.copyWeights(slab, stage);
+               });
+    k_.line("commitCopies();");
+  }
+
+  void multiply(size_t product) {
     k_.line("#pragma unroll 1");
-    k_.block(format("for (uint slab = 0; slab < {}; ++slab)", grid_.slabsPerBlock), [&] {
-      k_.line("waitForCopies<{}>();", grid_.slabsAhead - 1);
-      if (grid_.usesWarpGroups)
-        k_.line("publishToProducts();");
-      k_.line("__syncthreads();"); // This slab has arrived, and the stage to refill is free.
-      if (!grid_.usesWarpGroups)
-        refill();
-      multiplySlab(k_, grid_, kind_, k_.define("uint", "stage", stageOf("slab")));
-      if (grid_.usesWarpGroups) {
-        refill();
-        k_.line("waitForProducts<{}>();", grid_.overlapsProducts ? 1 : 0);
-      }
-    });
-    finishProducts(k_, grid_);
+    k_.block(format("for (uint slab = {}; slab < {}; ++slab)", grid_.productStarts[product],
+                    grid_.productStarts[product + 1]),
+             [&] {
+               k_.line("waitForCopies<{}>();", grid_.slabsAhead - 1);
+               if (grid_.usesWarpGroups)
+                 k_.line("publishToProducts();");
+               k_.line(
+                   "__syncthreads();"); // This slab has arrived, and the stage to refill is free.
+               if (!grid_.usesWarpGroups)
+                 refill();
+               multiplySlab(k_, grid_, kind_, k_.define("uint", "stage", stageOf("slab")), product);
+               if (grid_.usesWarpGroups) {
+                 refill();
+                 k_.line("waitForProducts<{}>();", grid_.overlapsProducts ? 1 : 0);
+               }
+             });
   }
 
   /// The cluster's first block adds the others' sums, always in the same order.
@@ -105,9 +134,9 @@ private:
     bool isInteger = step_.problem().isInteger();
     int perFragment = grid_.columnsPerWarp() / 2;
     auto forQuadruples = [&](const Text &split, auto body) {
-      for (int first = 0; first < grid_.sumsPerThread(); first += 4)
+      for (int first = 0; first < grid_.resultsPerThread(); first += 4)
         body(format("stages + {} + (({} - 1) * {} + {}) * {} + threadIdx.x * 16",
-                    grid_.stages * grid_.stageBytes(), split, grid_.sumsPerThread(), first,
+                    grid_.stages * grid_.stageBytes(), split, grid_.resultsPerThread(), first,
                     4 * grid_.threads()),
              [&](int index) {
                return format("sums[{}][{}]", first / perFragment, first % perFragment + index);
@@ -136,6 +165,7 @@ private:
   ElemKind kind_;
   TileGrid grid_;
   Writer k_;
+  std::vector<SlabCopier> copiers_;
 };
 
 } // namespace

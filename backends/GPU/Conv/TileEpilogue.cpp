@@ -59,8 +59,12 @@ TileEpilogue::TileEpilogue(Writer &k, const ConvStep &step, const TileGrid &grid
       Positions positions{row.coordinates, channelAxis, lanes};
       positions.coordinates.push_back(channel);
       Lanes sums;
-      for (int own = first; own < first + lanes; ++own)
-        sums.push_back(format("sums[{}][{}]", index / 2, own / 2 * 4 + index % 2 * 2 + own % 2));
+      for (int product = 0; product < std::ssize(step.products()); ++product)
+        for (int own = first; own < first + lanes; ++own)
+          sums.push_back(product >= grid.sumSets
+                             ? "-0.0f" // Adding it changes nothing.
+                             : format("sums[{}][{}]", product * grid.fragmentsPerWarp() + index / 2,
+                                      own / 2 * 4 + index % 2 * 2 + own % 2));
       pieces.push_back({Formula(k, nest_.result, positions), sums,
                         format("{} && {}", row.isInside, column.isInside)});
       ++index;
@@ -81,7 +85,7 @@ void TileEpilogue::loadEarly() {
       piece.formula.loadEarly([&](const Term::Load &load) {
         return variesByPixel(load)
                    ? step_.arguments[load.argument].size() == step_.arguments.back().size()
-                   : grid_.sumsPerThread() <= fewSums && &piece == pieces.data();
+                   : grid_.resultsPerThread() <= fewSums && &piece == pieces.data();
       });
 }
 

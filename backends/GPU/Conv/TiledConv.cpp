@@ -69,8 +69,8 @@ struct Tiling {
   }
 };
 
-Tiling chooseTiling(const ConvStep &step, const Product &g) {
-  constexpr int64_t mostSplits = 32;
+Tiling chooseTiling(const ConvStep &step, int64_t mostSplits) {
+  Product g(step.problem());
   bool isDouble = step.problem().kind == ElemKind::F64;
   std::vector<Tiling> options;
   for (Tiling tiling :
@@ -356,8 +356,13 @@ private:
 
 } // namespace
 
+Launch generateUnsplitConv(const ConvStep &step, const LoopNest &epilogue) {
+  return TiledConv(step, chooseTiling(step, 1)).generate(epilogue);
+}
+
 Candidate generateTiledConv(const ConvStep &step, const LoopNest &epilogue) {
-  Tiling tiling = chooseTiling(step, Product(step.problem()));
+  constexpr int64_t mostSplits = 32;
+  Tiling tiling = chooseTiling(step, mostSplits);
   std::string method = fmt::format("tiles {}x{}", tiling.rows, tiling.columns);
   if (tiling.splits == 1)
     return {.method = method, .launches = {TiledConv(step, tiling).generate(epilogue)}};

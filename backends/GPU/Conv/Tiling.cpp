@@ -1,6 +1,7 @@
 #include "GPU/Conv/Tiling.h"
 
 #include "GPU/Conv/Layout.h"
+#include "GPU/Conv/Pairs.h"
 #include "Support/Arithmetic.h"
 #include "Tensor/Kinds.h"
 
@@ -21,27 +22,34 @@ int sharedCapacity(const Target &target) {
 /// What the epilogue reads for each result, such as a residual.
 int64_t bytesReadPerResult(const ConvStep &step) {
   int64_t bytes = 0;
-  for (Value operand : step.group.operands)
-    if (operand.type().size() == step.group.root().result().type().size() &&
-        std::ranges::count(step.group.anchor->operands, operand) == 0)
-      bytes += byteSize(operand.kind());
+  for (const auto &[node, consumer] : step.group.members)
+    for (Value operand : node->operands)
+      if (!node->as<GpuConv>() && step.group.argumentFor(operand) < step.group.operands.size() &&
+          operand.type().size() == step.arguments.back().size())
+        bytes += byteSize(operand.kind());
   return bytes;
 }
 
 int registersToCopy(const ConvStep &step, const Tiling &tiling) {
-  auto copies = [&](int lines) {
-    return lines * tiling.slabBytes / static_cast<int>(chunkBytes) / tiling.copyingThreads();
-  };
-  return copies(tiling.rows) * (step.problem().isPadded() ? 3 : 1) + copies(tiling.columns);
+  int rows =
+      tiling.rows * tiling.slabBytes / static_cast<int>(chunkBytes) / tiling.copyingThreads();
+  int registers = 0;
+  for (const ConvStep &product : step.products())
+    registers += 4 + (product.problem().isPointwise() ? 0
+                      : product.problem().isPadded()  ? 2 * rows
+                                                      : rows);
+  return registers;
 }
 
 int estimateRegisters(const ConvStep &step, const TileGrid &grid) {
   constexpr int forAddresses = 24;
-  int early = grid.sumsPerThread() * static_cast<int>(bytesReadPerResult(step)) / 4;
+  int early = grid.resultsPerThread() * static_cast<int>(bytesReadPerResult(step)) / 4;
   int inLoop = (grid.teams ? 0 : registersToCopy(step, grid)) +
                (grid.usesWarpGroups ? 0 : 8 * grid.fragmentsPerWarp() + grid.columnsPerWarp() / 2);
-  int inEpilogue = grid.runChannels * (step.problem().isInteger() ? 2 : 1);
-  return grid.sumsPerThread() + early + std::max(inLoop, inEpilogue) + forAddresses;
+  int inEpilogue = grid.runChannels * (step.problem().isInteger() ? 2 : 1) *
+                   static_cast<int>(step.products().size());
+  return grid.resultsPerThread() * grid.sumSets + early + std::max(inLoop, inEpilogue) +
+         forAddresses;
 }
 
 double estimateCycles(const ConvStep &step, const TileGrid &grid) {
@@ -77,7 +85,8 @@ std::vector<Tiling> shapesFor(const Target &target) {
             {true, 128, 32, 4},        {true, 64, 64, 4},         {true, 64, 32, 4},
             {true, 64, 16, 4},         {true, 128, 256, 8, 1, 1}, {true, 256, 128, 8, 1, 1},
             {true, 128, 128, 4, 1, 2}, {true, 64, 256, 4, 1, 2},  {true, 256, 64, 4, 1, 2},
-            {true, 128, 64, 4, 1, 3},  {true, 64, 128, 4, 1, 3}};
+            {true, 128, 64, 4, 1, 3},  {true, 64, 128, 4, 1, 3},  {true, 128, 128, 8, 1, 1},
+            {true, 128, 64, 4, 1, 2},  {true, 64, 128, 4, 1, 2}};
   return {{false, 128, 128, 4, 2}, {false, 128, 64, 4, 1}, {false, 64, 128, 2, 2},
           {false, 128, 32, 4, 1},  {false, 64, 64, 2, 2},  {false, 64, 32, 4, 1},
           {false, 32, 32, 2, 2}};
@@ -93,6 +102,10 @@ int stagesFor(const Target &target, Tiling tiling, int residentBlocks, int64_t s
 
 } // namespace
 
+int64_t depthBytes(const ConvProblem &problem) {
+  return problem.taps() * problem.inputsPerGroup * byteSize(problem.kind);
+}
+
 std::string Tiling::name() const {
   return fmt::format("{} {}x{}x{}, {}{} warps, {} stages{}", usesWarpGroups ? "wgmma" : "mma", rows,
                      columns, slabBytes, teams ? fmt::format("{} teams of ", teams) : "",
@@ -104,11 +117,15 @@ TileGrid::TileGrid(const ConvStep &step, const Tiling &tiling) : Tiling(tiling) 
   const ConvProblem &problem = step.problem();
   matrices = problem.weightsPerImage ? problem.images : 1;
   rowsPerMatrix = problem.images * problem.pixelsPerImage() / matrices;
-  depthBytes = problem.taps() * problem.inputsPerGroup * byteSize(problem.kind);
   rowTiles = ceilDiv(rowsPerMatrix, rows);
   columnTiles = ceilDiv(problem.outputsPerGroup, columns);
   tiles = matrices * rowTiles * problem.groups * columnTiles;
-  slabsPerBlock = static_cast<int>(ceilDiv(ceilDiv(depthBytes, slabBytes), splits));
+  for (const ConvStep &product : step.products()) {
+    slabsPerBlock +=
+        static_cast<int>(ceilDiv(depthBytes(product.problem()), int64_t{slabBytes} * splits));
+    productStarts.push_back(slabsPerBlock);
+  }
+  sumSets = needsTwoSums(step) ? 2 : 1;
   overlapsProducts = usesWarpGroups && (stages >= 4 || stages == slabsPerBlock);
   slabsAhead = stages == slabsPerBlock ? stages : stages - 1 - overlapsProducts;
   runChannels = std::min(static_cast<int>(chunkBytes / byteSize(step.arguments.back().kind())),
@@ -139,14 +156,19 @@ std::vector<Tiling> tilingsFor(const ConvStep &step) {
       (problem.isPadded() && std::reduce(problem.size.begin(), problem.size.end()) > maskBits))
     return {};
 
-  int64_t depthBytes = tapBytes * problem.taps();
+  std::vector<ConvStep> products = step.products();
+  bool wastesHalfASlab = std::ranges::any_of(products, [](const ConvStep &product) {
+    constexpr int64_t shallow = 1024;
+    return depthBytes(product.problem()) % 128 == 64 && depthBytes(product.problem()) < shallow;
+  });
   std::map<std::string, std::pair<double, Tiling>> found;
   for (Tiling tiling : shapesFor(step.target)) {
     if (tiling.columns >= 2 * problem.outputsPerGroup && tiling.columns > 32)
       continue;
-    tiling.slabBytes =
-        depthBytes % 128 == 64 && depthBytes < 1024 && tiling.columns > 16 ? 64 : 128;
-    int64_t slabs = ceilDiv(depthBytes, tiling.slabBytes);
+    tiling.slabBytes = wastesHalfASlab && tiling.columns > 16 ? 64 : 128;
+    int64_t slabs = 0;
+    for (const ConvStep &product : products)
+      slabs += ceilDiv(depthBytes(product.problem()), tiling.slabBytes);
     if (tiling.teams) {
       tiling.stages = stagesFor(step.target, tiling, 1, INT64_MAX);
       TileGrid grid(step, tiling);
@@ -162,7 +184,8 @@ std::vector<Tiling> tilingsFor(const ConvStep &step) {
         if (tiling.stages < std::min<int64_t>(2, ceilDiv(slabs, splits)))
           continue;
         TileGrid grid(step, tiling);
-        bool fillsIdleOnes = isHopper(step.target) && slabs >= 2 * int64_t{splits} &&
+        bool fillsIdleOnes = isHopper(step.target) && products.size() == 1 &&
+                             slabs >= 2 * int64_t{splits} &&
                              grid.tiles * splits <= 2 * int64_t{step.target.multiprocessors};
         if (grid.residentBlocks >= residentBlocks && (splits == 1 || fillsIdleOnes))
           found[tiling.name()] = {estimateCycles(step, grid), tiling};

@@ -30,7 +30,7 @@ struct Tiling {
   int threads() const { return copyingThreads() + teams * teamThreads(); }
   int fragmentsPerWarp() const { return rows / rowWarps / fragmentRows; }
   int columnsPerWarp() const { return columns / columnWarps; }
-  int sumsPerThread() const { return rows * columns / teamThreads(); }
+  int resultsPerThread() const { return rows * columns / teamThreads(); }
   int stageBytes() const { return (rows + columns) * slabBytes; }
   /// The stages, and then the teams' barriers or the sums of the cluster's other blocks.
   int sharedBytes() const {
@@ -41,17 +41,23 @@ struct Tiling {
   std::string name() const;
 };
 
+/// Of all the numbers that go into one sum.
+int64_t depthBytes(const ConvProblem &problem);
+
 /// A tiling laid over a layer.
 struct TileGrid : Tiling {
   TileGrid(const ConvStep &step, const Tiling &tiling);
 
   /// Images with their own weights are separate matrices. Otherwise there is one.
   int64_t matrices, rowsPerMatrix;
-  int64_t depthBytes;
   /// Of one matrix and one group.
   int64_t rowTiles, columnTiles;
   int64_t tiles;
-  int slabsPerBlock;
+  int slabsPerBlock = 0;
+  /// Where each product's slabs begin, and where the last one's end.
+  std::vector<int> productStarts = {0};
+  /// 2 for a pair of products that cannot add to the same sums.
+  int sumSets;
   /// How many slabs are on their way while one is multiplied.
   int slabsAhead;
   /// Whether a slab's products still run when those of the next are issued.
