@@ -106,7 +106,7 @@ Launch Writer::finish(const Grid &grid) {
   }
   rest += body_ + "}\n";
   head = preludeFor(body_, target_.api, hasWideIndices_) + "\n" + head;
-  std::string entry = "k" + digestOf(head + rest).hex();
+  std::string entry = fmt::format("k{}", digestOf(head + rest).hex());
   return {.binary = std::make_shared<Binary>(Binary{entry, head + entry + rest}),
           .blocks = grid.blocks,
           .threads = grid.threads,
