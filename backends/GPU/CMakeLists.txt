@@ -20,6 +20,7 @@ ingot_library(GPU
     Conv/TileEpilogue.cpp
     Conv/TiledConv.cpp
     Conv/Tiling.cpp
+    Conv/TilingChoice.cpp
     Formula.cpp
     GpuBackend.cpp
     Grids.cpp

@@ -13,6 +13,10 @@ struct Target {
   int multiprocessors = 1;
 
   bool isCuda() const { return api == Api::Cuda; }
+  /// Of a CUDA multiprocessor. The driver keeps a kilobyte of it for each block.
+  int sharedBytes() const {
+    return 1024 * (architecture == 90 ? 228 : architecture == 80 ? 164 : 100);
+  }
 };
 
 /// The newest first. With no `architectures`, CUDA's are those of this machine's GPUs.

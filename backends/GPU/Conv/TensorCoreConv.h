@@ -1,6 +1,6 @@
 #pragma once
 
-#include "GPU/Conv/Tiling.h"
+#include "GPU/Conv/TilingChoice.h"
 
 namespace ingot::gpu {
 

@@ -41,6 +41,9 @@ struct Tiling {
   std::string name() const;
 };
 
+/// What the epilogue reads for each result, such as a residual.
+int64_t bytesReadPerResult(const ConvStep &step);
+
 /// Of all the numbers that go into one sum.
 int64_t depthBytes(const ConvProblem &problem);
 
@@ -69,9 +72,5 @@ struct TileGrid : Tiling {
   /// With teams, what each thread keeps of the block's registers.
   int copierRegisters = 0, teamRegisters = 0;
 };
-
-/// The tilings that suit the layer, the most promising first. None if its channels are no whole
-/// chunks, or its window is huge.
-std::vector<Tiling> tilingsFor(const ConvStep &step);
 
 } // namespace ingot::gpu
