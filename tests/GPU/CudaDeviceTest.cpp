@@ -220,6 +220,21 @@ TEST_F(CudaDevice, TheCacheSparesTheSecondCompilation) {
   EXPECT_EQ(compilationsFor(ampere, "sm_80"), 3);
 }
 
+TEST_F(CudaDevice, TuningMeasuresOnlyOnce) {
+  ScratchFolder folder;
+  options.gpu = {.architectures = {"sm_90"},
+                 .kernels = GpuKernels::Generated,
+                 .cacheDir = folder.path(),
+                 .tune = true};
+  for (bool isCached : {false, true}) {
+    reset();
+    HostManager host({{"CUDA"}});
+    add(host);
+    EXPECT_EQ(activity().calls["cuEventElapsedTime"] == 0, isCached);
+    runAndCheck(host);
+  }
+}
+
 TEST_F(CudaDevice, AWrongTensorCoreKernelIsReportedAndNotUsed) {
   for (auto [device, architecture] : {std::pair(hopper, "sm_90"), {ampere, "sm_80"}}) {
     reset({.corruptsTensorCores = true});
