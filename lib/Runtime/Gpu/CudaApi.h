@@ -25,8 +25,8 @@ constexpr Result errorOutOfMemory = 2;
 constexpr Result errorNoDevice = 100;
 /// After one of these, every call fails until the process ends: faults of the hardware, and of a
 /// kernel, such as an illegal address (700).
-constexpr std::array stickyErrors = {214, 220, 226, 700, 702, 710, 714,
-                                     715, 716, 717, 718, 719, 721};
+inline constexpr std::array stickyErrors = {214, 220, 226, 700, 702, 710, 714,
+                                            715, 716, 717, 718, 719, 721};
 
 constexpr int deviceMultiprocessorCount = 16;
 constexpr int deviceCapabilityMajor = 75;
