@@ -33,12 +33,13 @@ void poisonChunk(Block &block, unsigned address) {
   block.dynamicMemory[chunkIndex(block, address)].fill(poison);
 }
 
-/// Lands the thread's oldest copies. NVIDIA's own kernels hand them to wgmma with no proxy fence.
+/// Lands the thread's oldest copies. It does not wait for those that arrive at an mbarrier, and so
+/// cannot fence them.
 void land(Thread &thread, int64_t count) {
   for (const Transfer &copy : std::span(thread.copies).first(count))
-    write(*copy.block, copy.to, copy.bytes, nullptr);
+    write(*copy.block, copy.to, copy.bytes,
+          thread.landedCopies++ < thread.copiesForBarriers ? nullptr : &thread);
   thread.copies.erase(thread.copies.begin(), thread.copies.begin() + count);
-  thread.landedCopies += count;
 }
 
 MemoryBarrier &barrierAt(unsigned address) {
@@ -114,8 +115,8 @@ void arriveAt(unsigned barrier) { countArrival(barrierAt(barrier)); }
 
 void arriveWhenCopied(unsigned barrier) {
   Thread &thread = thisThread();
-  barrierAt(barrier).deferred.emplace_back(&thread,
-                                           thread.landedCopies + std::ssize(thread.copies));
+  thread.copiesForBarriers = thread.landedCopies + std::ssize(thread.copies);
+  barrierAt(barrier).deferred.emplace_back(&thread, thread.copiesForBarriers);
 }
 
 void waitAt(unsigned address, unsigned parity, int line) {

@@ -69,6 +69,7 @@ struct Thread {
   const void *operands = nullptr;
   std::vector<Transfer> copies;
   int64_t landedCopies = 0;
+  int64_t copiesForBarriers = 0;
   int64_t copyGroups = 0;
   int64_t publications = 0;
 };
