@@ -4,9 +4,12 @@
 
 namespace ingot {
 
-void Alarms::set(Clock::time_point time, RunId request) {
+void Alarms::start() {
   if (!thread_.joinable())
     thread_ = std::thread([this] { watch(); });
+}
+
+void Alarms::set(Clock::time_point time, RunId request) {
   pending_.emplace(time, request);
   if (time < nextLook_)
     changed_.notify_one();

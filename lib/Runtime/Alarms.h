@@ -9,7 +9,7 @@
 
 namespace ingot {
 
-/// Calls back at the times that requests have set, on a thread that starts with the first. It
+/// Calls back at the times that requests have set, on a thread of its own. It
 /// shares its owner's mutex, which the caller of each method holds, and which it holds for the
 /// callback.
 class Alarms {
@@ -19,6 +19,8 @@ public:
   Alarms(std::mutex &mutex, std::function<void(RunId)> ring)
       : mutex_(mutex), ring_(std::move(ring)) {}
 
+  /// Must precede `set`. Throws if there is no thread yet and none can be started.
+  void start();
   void set(Clock::time_point time, RunId request);
   void clear(Clock::time_point time, RunId request) { pending_.erase({time, request}); }
 

@@ -28,8 +28,12 @@ bool runsOnCaller(const Request &request) {
   return request.caller && request.lane->network.isSimple();
 }
 
+/// A request keeps half of the time to its deadline for running.
 Clock::time_point endOfBatchWait(const Request &request) {
-  return request.arrival + request.lane->network.batchWait;
+  Clock::duration wait = request.lane->network.batchWait;
+  if (request.deadline)
+    wait = std::min(wait, (*request.deadline - request.arrival) / 2);
+  return request.arrival + wait;
 }
 
 Error deadlineError() { return {ErrorCode::DeadlineExceeded, "the request's deadline has passed"}; }
@@ -60,10 +64,9 @@ std::optional<Error> Dispatcher::admit(Request &request) {
   request.arrival = Clock::now();
   if (request.deadline && *request.deadline <= request.arrival)
     return deadlineError();
-  if (request.deadline)
-    alarms_.set(*request.deadline, request.id);
-  if (lane.network.batchSizes.size() > 1)
-    alarms_.set(endOfBatchWait(request), request.id);
+  bool isBatched = lane.network.batchSizes.size() > 1;
+  if (request.deadline || isBatched)
+    alarms_.start();
 
   lane.waiting.emplace(std::pair(request.priority, request.id), &request);
   lanesWithWaiting_.insert(&lane);
@@ -72,11 +75,13 @@ std::optional<Error> Dispatcher::admit(Request &request) {
   dispatch();
   if (!request.run && waiting_ > mostWaiting_) {
     leaveQueue(request);
-    if (request.deadline)
-      alarms_.clear(*request.deadline, request.id);
     return Error(ErrorCode::RequestRefused,
                  fmt::format("the queue is full: {} requests are waiting", waiting_));
   }
+  if (request.deadline)
+    alarms_.set(*request.deadline, request.id);
+  if (isBatched && !request.run)
+    alarms_.set(endOfBatchWait(request), request.id);
   requests_.emplace(request.id, &request);
   ++unfinished_;
   ++lane.unfinished;
@@ -90,8 +95,7 @@ void Dispatcher::leaveQueue(Request &request) {
     lanesWithWaiting_.erase(&lane);
   --waiting_;
   --lane.statistics->waiting;
-  if (request.deadline != endOfBatchWait(request))
-    alarms_.clear(endOfBatchWait(request), request.id);
+  alarms_.clear(endOfBatchWait(request), request.id);
 }
 
 void Dispatcher::await(Request &request, Lock &lock) {

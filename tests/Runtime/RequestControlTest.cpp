@@ -141,5 +141,11 @@ TEST_F(RequestControl, ABatchThatStaysShortStartsAfterItsWait) {
   EXPECT_GE(statistics().queueTime.sum, 0.003);
 }
 
+TEST_F(RequestControl, ARequestDoesNotMissItsDeadlineByWaitingForABatch) {
+  start({});
+  add(wholeSum("a", 10, devices, {.batching = {8, 1h}}));
+  EXPECT_EQ(answerOf(submitWithin(3s, 1)), 11);
+}
+
 } // namespace
 } // namespace ingot
