@@ -33,7 +33,8 @@ bool mayNeedSplit(const Function &function, const Devices &devices,
                (node.as<Constant>() ? 1 : context.replicationCount);
   return std::ranges::any_of(devices, [&](const auto &device) {
     auto free = static_cast<double>(device->capacityBytes() - device->usedBytes());
-    return std::cmp_less(device->capacityBytes(), usableMemory()) && bytes * mostGrowth > free;
+    bool isBounded = hasOwnMemory(*device) || device->capacityBytes() < usableMemory();
+    return isBounded && bytes * mostGrowth > free;
   });
 }
 
