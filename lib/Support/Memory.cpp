@@ -2,6 +2,7 @@
 
 #include "Support/Arithmetic.h"
 #include "Support/Machine.h"
+#include "Support/MemoryCeiling.h"
 #include "Support/Topology.h"
 
 #include <glog/logging.h>
@@ -10,12 +11,15 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace ingot {
 namespace {
 
 constexpr int64_t smallestMappedBytes = 256 << 10;
 constexpr int64_t hugePageBytes = 2 << 20;
+
+thread_local const MemoryCeiling *ceiling = nullptr;
 
 std::shared_ptr<std::byte> mapZeroed(int64_t bytes) {
   // Only aligned stretches can become huge pages, so map one more and start on a boundary.
@@ -77,7 +81,15 @@ std::shared_ptr<std::byte> Arena::allocate(int64_t bytes) {
           }};
 }
 
+MemoryCeiling::MemoryCeiling(int64_t bytes, std::string setting)
+    : bytes(bytes), setting(std::move(setting)), outer_(std::exchange(ceiling, this)) {}
+
+MemoryCeiling::~MemoryCeiling() { ceiling = outer_; }
+
 void requireMemory(int64_t bytes, std::string_view what) {
+  if (ceiling && bytes > ceiling->bytes)
+    fail(ErrorCode::InvalidArgument, "{} needs {}, and {} allows {}", what, formatBytes(bytes),
+         ceiling->setting, formatBytes(ceiling->bytes));
   if (bytes > usableMemory())
     fail(ErrorCode::OutOfMemory, "{} needs {}, and this machine has {}", what, formatBytes(bytes),
          formatBytes(usableMemory()));

@@ -24,6 +24,14 @@ def server(tmp_path_factory):
         [("Gather", ["x", "i"], "y")],
         [("y", "int8", [1])],
     )
+    write(
+        root,
+        "range",
+        [("n", "int64", [])],
+        [("Range", ["zero", "n", "one"], "y")],
+        [("y", "int64", [None])],
+        [("zero", np.array(0)), ("one", np.array(1))],
+    )
     with Server(root) as running:
         yield running
         assert np.array_equal(running.infer("scale", x=X), 2 * X)
@@ -122,6 +130,22 @@ def test_a_shape_cannot_take_all_memory(server, size, expected):
     shape = given(name="shape", datatype="INT64", shape=[1], data=[size])
     answer = refusal(server, "/v2/models/expand/infer", body(given(shape=[1], data=[1]), shape))
     assert answer.startswith("4") and expected in answer
+
+
+@pytest.mark.parametrize("size", [1 << 29, 1 << 40])
+def test_nor_can_the_tables_of_its_operators(server, size):
+    limit = given(name="n", datatype="INT64", shape=[], data=[size])
+    answer = refusal(server, "/v2/models/range/infer", body(limit))
+    assert answer.startswith("400 ") and "-max-shape-memory allows" in answer
+
+
+def test_a_whole_number_may_have_a_point(server):
+    inputs = [
+        given(datatype="INT8", shape=[3.0], data=[0.0, -100.0, 10]),
+        given(name="i", datatype="INT64", shape=[1], data=[1.0]),
+    ]
+    _, text = server.fetch("POST", "/v2/models/gather/infer", body(*inputs))
+    assert json.loads(text)["outputs"][0]["data"] == [-100]
 
 
 def test_a_body_over_the_limit(server):

@@ -1,5 +1,6 @@
 """Overload, batching, clients that stall or vanish, and stopping."""
 
+import select
 import signal
 
 import numpy as np
@@ -13,6 +14,7 @@ from serving import (
     receive,
     request,
     wait_until,
+    write,
     write_endless,
     write_expand,
     write_scale,
@@ -78,6 +80,41 @@ def test_a_batch_keeps_each_answer(root):
             (output,) = receive(connection)[1]["outputs"]
             assert np.array_equal(np.float32(output["data"]), 2 * x.ravel())
         assert server.metric("runs_total") == 1
+
+
+def test_a_shape_that_was_dropped_counts_until_its_requests_end(root):
+    steps = 400
+    nodes = [("Expand", ["x", "shape"], "t0")]
+    nodes += [("MatMul", [f"t{i}", f"t{i}"], f"t{i + 1}") for i in range(steps)]
+    nodes += [("ReduceSum", [f"t{steps}"], "y")]
+    inputs = [("x", "float32", [1]), ("shape", "int64", [2])]
+    write(root, "power", inputs, nodes, [("y", "float32", [1, 1])])
+
+    def power(side):
+        return request("power", {"x": np.zeros(1, np.float32), "shape": np.array([side, side])})
+
+    # A product of the first takes 192 MiB, and one of the second 1.2.
+    flags = ["-num-devices=1", "-replication-count=1", "-max-shape-memory=193"]
+    with Server(root, *flags) as server:
+        first = server.send(power(4096))
+        wait_until(lambda: server.metric("requests_running") == 1)
+        second = server.send(power(320))
+        select.select([second], [], [], 3)  # Time to compile, if it were allowed to.
+        assert server.metric("networks", model="power") == server.metric("runs_total") == 1
+        first.close()
+        assert receive(second)[0] == 200
+
+
+def test_a_connection_that_finds_all_others_busy_is_told(root):
+    write_endless(root)
+    with Server(root, "-max-connections=2") as server:
+        server.send(endless())
+        wait_until(lambda: server.metric("requests_running") == 1)
+        # By the time that the first of these is answered, the server has the second.
+        assert receive(server.send(b"GET /v2 HTTP/1.1\r\n\r\n" + endless()))[0] == 200
+        for _ in range(3):
+            status, answer = receive(server.send(request("scale", {"x": X})))
+            assert status == 503 and "-max-connections" in answer["error"]
 
 
 def test_stalled_clients_hold_up_nobody(root):

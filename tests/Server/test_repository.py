@@ -105,6 +105,15 @@ def test_the_cache_of_shapes_is_bounded(tmp_path):
         assert server.metric("requests_total", outcome="succeeded") == 6
 
 
+def test_weights_are_no_part_of_the_shapes_memory(tmp_path):
+    dense = models.Dense(folder(tmp_path, "dense"), width=1024)
+    os.rename(dense.path, dense.path.with_name("model.onnx"))
+    with Server(tmp_path, "-max-shape-memory=1") as server:
+        x = models.random(1, 1024)
+        expected = np.maximum(x @ dense.weights, 0)
+        np.testing.assert_allclose(server.infer("dense", x=x), expected, atol=1e-4)
+
+
 def test_values_that_decide_a_shape(tmp_path):
     path = models.reshape(folder(tmp_path, "reshape"))
     os.rename(path, path.with_name("model.onnx"))

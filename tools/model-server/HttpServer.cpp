@@ -96,6 +96,12 @@ public:
   Connection &operator=(const Connection &) = delete;
   ~Connection() { listener_.connections.erase(this); }
 
+  void turnAway() {
+    parser_.emplace();
+    refuseAndClose(
+        errorResponse(Status::Unavailable, "every connection is busy (-max-connections)"));
+  }
+
   void awaitRequest() {
     if (listener_.isStopping)
       return close();
@@ -106,9 +112,14 @@ public:
     parse();
   }
 
-  /// Since when the client has made next to no progress, if it is the client's turn.
-  std::optional<Clock::time_point> waitingSince() const {
-    return phase_ == Phase::Working ? std::nullopt : std::optional(lastProgress_);
+  /// Since when the client has made next to no progress.
+  Clock::time_point waitingSince() const { return lastProgress_; }
+  bool hasStalled() const {
+    return phase_ != Phase::Working && lastProgress_ < Clock::now() - stallTime;
+  }
+  /// Whether closing it would lose no answer that its client still wants.
+  bool isDisplaceable() const {
+    return phase_ != Phase::Working && (phase_ != Phase::Responding || hasStalled());
   }
   bool holdsMemory() const {
     return responseMemory_.amount() > 0 || (exchange_ && exchange_->memory.amount() > 0);
@@ -404,18 +415,20 @@ void HttpServer::Listener::accept() {
       return pause_.async_wait([this](Failure) { accept(); });
     }
     accept();
-    if (connections.size() >= config.maxConnections && !closeStalest())
-      return;
+    bool hasRoom = true;
+    while (hasRoom && connections.size() >= config.maxConnections)
+      hasRoom = closeStalest();
     socket.set_option(Tcp::no_delay(true), failure);
-    std::make_shared<Connection>(*this, std::move(socket))->awaitRequest();
+    auto connection = std::make_shared<Connection>(*this, std::move(socket));
+    hasRoom ? connection->awaitRequest() : connection->turnAway();
   });
 }
 
 bool HttpServer::Listener::closeStalest() {
   Connection *stalest = nullptr;
   for (Connection *connection : connections)
-    if (auto since = connection->waitingSince();
-        since && (!stalest || since < stalest->waitingSince()))
+    if (connection->isDisplaceable() &&
+        (!stalest || connection->waitingSince() < stalest->waitingSince()))
       stalest = connection;
   if (stalest)
     stalest->close();
@@ -426,8 +439,7 @@ void HttpServer::Listener::reclaimMemory() {
   if (memory.used() <= memory.limit() / 2)
     return;
   for (Connection *connection : std::set(connections))
-    if (auto since = connection->waitingSince();
-        since && *since < Clock::now() - stallTime && connection->holdsMemory())
+    if (connection->hasStalled() && connection->holdsMemory())
       connection->giveUp();
 }
 

@@ -24,6 +24,9 @@ template <typename... Args>
 
 template <typename Number>
 std::optional<Number> parseNumber(std::string_view text) {
+  if (size_t last = text.find_last_not_of('0');
+      std::is_integral_v<Number> && last != text.npos && text[last] == '.')
+    text = text.substr(0, last); // Many writers spell 2 as 2.0.
   Number number{};
   auto [end, failure] = std::from_chars(text.begin(), text.end(), number);
   return failure == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;

@@ -3,6 +3,7 @@
 #include "Compiler/Compile.h"
 #include "Support/Arithmetic.h"
 #include "Support/Memory.h"
+#include "Support/MemoryCeiling.h"
 
 #include <algorithm>
 
@@ -88,7 +89,11 @@ Networks::Ptr ServedModel::compile(const NamedTensors &inputs) {
   entry.network = networks_.add(key_, [&](const std::string &name) {
     std::set<std::string> deciding;
     Module module;
-    const Function &function = module.addFunction(source_->buildFor(name, values, {}, deciding));
+    const Function &function = module.addFunction([&] {
+      // Some operators fill a table as long as their result, before there is anything to estimate.
+      MemoryCeiling ceiling(config_.maxShapeBytes, "-max-shape-memory");
+      return source_->buildFor(name, values, {}, deciding);
+    }());
     entry.bytes = checkedMultiply(estimateTemporaryBytes(function), config_.maxRunning);
     for (const std::string &input : deciding)
       entry.bytes =
@@ -100,8 +105,7 @@ Networks::Ptr ServedModel::compile(const NamedTensors &inputs) {
     cache_.makeRoom(entry.bytes);
     networks_.host.addNetwork(std::move(module), config_.context);
   });
-  cache_.add(entry);
-  return entry.network;
+  return cache_.add(std::move(entry));
 }
 
 } // namespace ingot::server

@@ -22,7 +22,19 @@ Networks::Ptr ShapeCache::find(const NamedTensors &inputs) {
   return found->network;
 }
 
+void ShapeCache::Ledger::add(int64_t more) {
+  std::lock_guard lock(mutex);
+  bytes += more;
+  changed.notify_all();
+}
+
 void ShapeCache::makeRoom(int64_t bytes) {
+  dropFor(bytes);
+  std::unique_lock lock(ledger_->mutex);
+  ledger_->changed.wait(lock, [&] { return ledger_->bytes + bytes <= mostBytes_; });
+}
+
+void ShapeCache::dropFor(int64_t bytes) {
   std::list<Entry> dropped; // Freeing them takes time, so it follows the lock.
   std::lock_guard lock(mutex_);
   auto end = entries_.begin();
@@ -34,9 +46,15 @@ void ShapeCache::makeRoom(int64_t bytes) {
   dropped.splice(dropped.end(), entries_, end, entries_.end());
 }
 
-void ShapeCache::add(Entry entry) {
+Networks::Ptr ShapeCache::add(Entry entry) {
+  auto release = [network = entry.network, ledger = ledger_, bytes = entry.bytes](auto *) mutable {
+    network.reset();
+    ledger->add(-bytes);
+  };
+  ledger_->add(entry.bytes);
+  entry.network = Networks::Ptr(entry.network.get(), std::move(release));
   std::lock_guard lock(mutex_);
-  entries_.push_front(std::move(entry));
+  return entries_.emplace_front(std::move(entry)).network;
 }
 
 } // namespace ingot::server
