@@ -36,6 +36,5 @@ ingot_library(GPU
     Target.cpp
     Tuner.cpp
     Writer.cpp
-  USES Cache Lowering Transforms
-  PRIVATE ${CMAKE_DL_LIBS})
+  USES Cache Lowering Transforms)
 target_include_directories(IngotGPU PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,8 +1,8 @@
 #include "GPU/Nvrtc.h"
 
+#include "Runtime/Gpu/VendorLibrary.h"
 #include "Support/Errors.h"
 
-#include <dlfcn.h>
 #include <glog/logging.h>
 
 #include <algorithm>
@@ -17,27 +17,27 @@ struct Program;
 
 /// The part of nvrtc.h that Ingot uses. A result of 0 means success.
 class Nvrtc {
-  void *library_ = open();
+  VendorLibrary library_{"NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"}};
 
 public:
   /// It is never unloaded. After a failure, the next call tries again.
   static const Nvrtc &get() {
-    static const Nvrtc nvrtc;
+    static const Nvrtc nvrtc = withContext("CUDA", [] { return Nvrtc(); });
     return nvrtc;
   }
 
-  int (*version)(int *major, int *minor) = find("nvrtcVersion");
-  const char *(*getErrorString)(int result) = find("nvrtcGetErrorString");
+  int (*version)(int *major, int *minor) = library_.find("nvrtcVersion");
+  const char *(*getErrorString)(int result) = library_.find("nvrtcGetErrorString");
   int (*createProgram)(Program **, const char *source, const char *name, int headerCount,
                        const char *const *headers,
-                       const char *const *headerNames) = find("nvrtcCreateProgram");
-  int (*destroyProgram)(Program **) = find("nvrtcDestroyProgram");
+                       const char *const *headerNames) = library_.find("nvrtcCreateProgram");
+  int (*destroyProgram)(Program **) = library_.find("nvrtcDestroyProgram");
   int (*compileProgram)(Program *, int optionCount,
-                        const char *const *options) = find("nvrtcCompileProgram");
-  int (*getLogSize)(Program *, size_t *) = find("nvrtcGetProgramLogSize");
-  int (*getLog)(Program *, char *) = find("nvrtcGetProgramLog");
-  int (*getCubinSize)(Program *, size_t *) = find("nvrtcGetCUBINSize");
-  int (*getCubin)(Program *, char *) = find("nvrtcGetCUBIN");
+                        const char *const *options) = library_.find("nvrtcCompileProgram");
+  int (*getLogSize)(Program *, size_t *) = library_.find("nvrtcGetProgramLogSize");
+  int (*getLog)(Program *, char *) = library_.find("nvrtcGetProgramLog");
+  int (*getCubinSize)(Program *, size_t *) = library_.find("nvrtcGetCUBINSize");
+  int (*getCubin)(Program *, char *) = library_.find("nvrtcGetCUBIN");
 
   void check(int result, std::string_view action) const {
     if (result != 0)
@@ -48,32 +48,6 @@ public:
     std::pair<int, int> numbers;
     check(version(&numbers.first, &numbers.second), "tell its version");
     return numbers;
-  }
-
-private:
-  struct Symbol {
-    void *address;
-    template <typename Function>
-    operator Function *() const { // NOLINT(google-explicit-constructor)
-      return reinterpret_cast<Function *>(address);
-    }
-  };
-
-  static void *open() {
-    std::string causes;
-    for (const char *name : {"libnvrtc.so.13", "libnvrtc.so.12"}) {
-      if (void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL))
-        return library;
-      causes += fmt::format("{}{}", causes.empty() ? "" : "; ", dlerror());
-    }
-    fail(ErrorCode::Unsupported, "CUDA: cannot load NVRTC, which compiles the kernels: {}", causes);
-  }
-
-  Symbol find(const char *name) const {
-    void *address = dlsym(library_, name);
-    if (!address)
-      fail(ErrorCode::Unsupported, "CUDA: NVRTC lacks {}", name);
-    return {address};
   }
 };
 

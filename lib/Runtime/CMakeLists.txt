@@ -19,6 +19,7 @@ ingot_library(Runtime
           Gpu/Trial.cpp
           Gpu/VendorLibrary.cpp
           BundleHost.cpp
+          Ledger.cpp
           Gpu/StoredKernels.cpp
   USES Tensor
   PRIVATE ${CMAKE_DL_LIBS})

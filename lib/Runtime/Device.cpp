@@ -5,6 +5,7 @@
 #include "Support/Errors.h"
 #include "Support/Fork.h"
 #include "Support/Machine.h"
+#include "Support/Memory.h"
 #include "Support/ThreadPool.h"
 
 #include <algorithm>
@@ -28,6 +29,18 @@ std::optional<gpu::Api> gpuApiOf(const std::string &backend) {
 
 std::string Device::describe() const {
   return fmt::format("{} device {}", config_.backendName, config_.deviceID);
+}
+
+int64_t Device::capacityBytes() const {
+  uint64_t all = installedBytes();
+  return static_cast<int64_t>(config_.deviceMemory == 0 ? all
+                                                        : std::min(all, config_.deviceMemory));
+}
+
+void Device::requireRoom(int64_t neededBytes, int64_t freeBytes) const {
+  if (neededBytes > freeBytes)
+    fail(ErrorCode::OutOfMemory, "needs {} on {}, which has {} free", formatBytes(neededBytes),
+         describe(), formatBytes(freeBytes));
 }
 
 std::vector<DeviceConfig> cpuDevices(unsigned count) {

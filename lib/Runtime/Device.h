@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Runtime/Artifact.h"
+#include "Runtime/Ledger.h"
 #include "ingot/HostManager.h"
 
 #include <atomic>
@@ -27,8 +28,8 @@ public:
   /// Such as "CPU device 0".
   std::string describe() const;
 
-  virtual int64_t usedBytes() const = 0;
-  virtual int64_t capacityBytes() const = 0;
+  int64_t usedBytes() const { return ledger_.usedBytes(); }
+  int64_t capacityBytes() const;
 
   /// Zeros, in the host memory that this device reaches best. If that is its own, they count as
   /// used. Throws OutOfMemory if they do not fit.
@@ -41,6 +42,14 @@ public:
 
   /// It then gets no networks and no requests.
   std::atomic<bool> hasFailed = false;
+
+protected:
+  /// All that it has, whatever its configuration allows.
+  virtual int64_t installedBytes() const = 0;
+  /// Throws OutOfMemory if more is needed than is free.
+  void requireRoom(int64_t neededBytes, int64_t freeBytes) const;
+
+  Ledger ledger_;
 
 private:
   DeviceConfig config_;

@@ -24,54 +24,15 @@ std::shared_ptr<std::byte> allocateTemporaries(int64_t bytes, std::optional<unsi
 } // namespace
 
 /// The device memory of one loaded artifact, held for as long as any of its slots.
-class HostDevice::Reservation {
-public:
-  Reservation(HostDevice &device, std::shared_ptr<const Artifact> artifact, unsigned slots)
-      : device_(device), artifact_(std::move(artifact)),
-        temporaryBytes_(checkedMultiply(artifact_->temporaryBytes, slots)) {
-    int64_t capacity = device.capacityBytes();
-    std::lock_guard lock(device.mutex_);
-    int64_t free = capacity - device.usedBytes_;
-    if (int64_t needed = count(+1); needed > free) {
-      count(-1);
-      fail(ErrorCode::OutOfMemory, "needs {} on {}, which has {} free", formatBytes(needed),
-           device.describe(), formatBytes(free));
-    }
-  }
-  Reservation(const Reservation &) = delete;
-  Reservation &operator=(const Reservation &) = delete;
-  ~Reservation() {
-    std::lock_guard lock(device_.mutex_);
-    count(-1);
-  }
-
-  const Artifact &artifact() const { return *artifact_; }
-
-private:
-  /// Enters the artifact in the device's books, or takes it out. Returns the bytes concerned.
-  int64_t count(int sign) {
-    int64_t bytes = temporaryBytes_;
-    for (const Tensor &constant : artifact_->constants) {
-      int before = device_.constantUsers_[constant.data()];
-      int after = device_.constantUsers_[constant.data()] += sign;
-      if (before == 0 || after == 0)
-        bytes += constant.type().bytes();
-      if (after == 0)
-        device_.constantUsers_.erase(constant.data());
-    }
-    device_.usedBytes_ += sign * bytes;
-    return bytes;
-  }
-
-  HostDevice &device_;
-  std::shared_ptr<const Artifact> artifact_;
-  int64_t temporaryBytes_;
+struct HostDevice::Reservation {
+  std::shared_ptr<const Artifact> artifact;
+  std::vector<Ledger::Entry> entries;
 };
 
 class HostDevice::Slot final : public ExecutionSlot {
 public:
   Slot(std::shared_ptr<const Reservation> reservation, std::optional<unsigned> node)
-      : reservation_(std::move(reservation)), artifact_(reservation_->artifact()), node_(node),
+      : reservation_(std::move(reservation)), artifact_(*reservation_->artifact), node_(node),
         temporaries_(allocateTemporaries(artifact_.temporaryBytes, node)) {
     for (const Artifact::Step &step : artifact_.steps)
       for (Location location : step.arguments)
@@ -144,33 +105,35 @@ HostDevice::HostDevice(const DeviceConfig &config) : Device(config) {
   withContext(describe(), [&] { coresOfNode(*config.numaNode); });
 }
 
-int64_t HostDevice::usedBytes() const {
-  std::lock_guard lock(mutex_);
-  return usedBytes_;
-}
+int64_t HostDevice::installedBytes() const { return static_cast<int64_t>(usableMemory()); }
 
-int64_t HostDevice::capacityBytes() const {
-  uint64_t all = usableMemory();
-  return static_cast<int64_t>(config().deviceMemory == 0 ? all
-                                                         : std::min(all, config().deviceMemory));
+std::vector<Ledger::Entry> HostDevice::reserve(int64_t bytes, std::span<const Tensor> constants) {
+  int64_t capacity = capacityBytes();
+  std::lock_guard lock(mutex_);
+  requireRoom(checkedAdd(bytes, ledger_.missingBytes(constants)), capacity - usedBytes());
+  std::vector<Ledger::Entry> entries = {ledger_.enter(bytes)};
+  for (const Tensor &constant : constants)
+    entries.push_back(ledger_.share(constant, [] { return nullptr; }));
+  return entries;
 }
 
 Tensor HostDevice::allocate(const Type &type) {
   struct Memory {
-    Reservation reservation;
+    std::vector<Ledger::Entry> entries;
     std::shared_ptr<std::byte> bytes;
   };
-  auto request = std::make_shared<const Artifact>(Artifact{.temporaryBytes = type.bytes()});
-  std::shared_ptr<Memory> memory(
-      new Memory{{*this, request, 1}, allocateTemporaries(type.bytes(), config().numaNode)});
+  auto memory = std::make_shared<Memory>(
+      Memory{reserve(type.bytes()), allocateTemporaries(type.bytes(), config().numaNode)});
   return {type, memory->bytes.get(), memory};
 }
 
 std::vector<std::unique_ptr<ExecutionSlot>>
 HostDevice::load(const std::shared_ptr<const Artifact> &artifact, unsigned count) {
   std::optional<unsigned> node = config().numaNode;
-  auto reservation = std::make_shared<const Reservation>(
-      *this, node ? copyToNode(*artifact, *node) : artifact, count);
+  auto reservation = std::make_shared<Reservation>();
+  reservation->artifact = node ? copyToNode(*artifact, *node) : artifact;
+  reservation->entries =
+      reserve(checkedMultiply(artifact->temporaryBytes, count), reservation->artifact->constants);
   std::vector<std::unique_ptr<ExecutionSlot>> slots(count);
   for (auto &slot : slots)
     slot = std::make_unique<Slot>(reservation, node);

@@ -11,20 +11,18 @@ class HostDevice final : public Device {
 public:
   explicit HostDevice(const DeviceConfig &config);
 
-  int64_t usedBytes() const override;
-  int64_t capacityBytes() const override;
   Tensor allocate(const Type &type) override;
   std::vector<std::unique_ptr<ExecutionSlot>> load(const std::shared_ptr<const Artifact> &artifact,
                                                    unsigned count) override;
 
 private:
-  class Reservation;
+  struct Reservation;
   class Slot;
 
-  mutable std::mutex mutex_;
-  int64_t usedBytes_ = 0;
-  /// A constant that several networks share is counted once.
-  std::map<const std::byte *, int> constantUsers_;
+  int64_t installedBytes() const override;
+  std::vector<Ledger::Entry> reserve(int64_t bytes, std::span<const Tensor> constants = {});
+
+  std::mutex mutex_;
 };
 
 } // namespace ingot

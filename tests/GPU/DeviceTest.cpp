@@ -5,8 +5,7 @@
 #include "Testing/Children.h"
 #include "Testing/Expectations.h"
 #include "Testing/FreshProcess.h"
-
-#include <glog/logging.h>
+#include "Testing/Warnings.h"
 
 #include <thread>
 
@@ -19,21 +18,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using Area = Location::Area;
-
-class Warnings final : google::LogSink {
-public:
-  Warnings() { google::AddLogSink(this); }
-  ~Warnings() override { google::RemoveLogSink(this); }
-
-  std::vector<std::string> lines;
-
-private:
-  void send(google::LogSeverity severity, const char *, const char *, int,
-            const google::LogMessageTime &, const char *message, size_t length) override {
-    if (severity == google::GLOG_WARNING)
-      lines.emplace_back(message, length);
-  }
-};
 
 Type floats(int64_t size) { return {ElemKind::F32, {size}}; }
 
