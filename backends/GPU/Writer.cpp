@@ -76,7 +76,8 @@ Text Writer::argument(size_t position) {
 }
 
 Text Writer::raiseError() {
-  return fmt::format("*(GLOBAL int *){} = errorNumber;", argument(statusArgument));
+  return fmt::format("if (*(GLOBAL int *){0} == 0) *(GLOBAL int *){0} = errorNumber;",
+                     argument(statusArgument));
 }
 
 Text Writer::parameters() const {

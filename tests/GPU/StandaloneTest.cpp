@@ -68,5 +68,13 @@ TEST_F(GpuStandalone, AnIndexOutOfRangeIsAnError) {
   }
 }
 
+TEST_F(GpuStandalone, TheFirstOfTwoErrorsIsReported) {
+  Function function = parseFunction("%at = Input : i64[5]  %x = Input : f32[1,3,2]  "
+                                    "%y = Gather(%x, %at)  %z = Gather(%y, %at)  output z = %z");
+  Tensors inputs = randomInputs(random, function);
+  inputs["at"] = Tensor::fromValues({I64, {5}}, {0, 1, 2, 9, 0});
+  EXPECT_ERROR(run(function, inputs), "an index is out of range for 3 positions");
+}
+
 } // namespace
 } // namespace ingot::gpu

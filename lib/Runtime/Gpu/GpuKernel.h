@@ -22,8 +22,8 @@ struct Binary {
 /// Beside a step's buffers, a launch can take these.
 /// `Candidate::scratchBytes` of memory, whose content is undefined when the first launch starts.
 constexpr size_t scratchArgument = 1'000'000;
-/// An i32, which a kernel sets to the number that it is passed, to raise `possibleError`.
-/// In the signature, the number is an int that follows the buffer.
+/// An i32. To raise `possibleError`, a kernel sets it to the number that it is passed, unless an
+/// earlier one has set it. In the signature, the number is an int that follows the buffer.
 constexpr size_t statusArgument = scratchArgument + 1;
 
 struct Launch {
