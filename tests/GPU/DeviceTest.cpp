@@ -265,6 +265,13 @@ TEST_F(GpuDeviceTest, ReportsAMissingLibrary) {
   EXPECT_THAT(warnings.lines, ElementsAre(HasSubstr("library is not used: OpenCL has no")));
 }
 
+TEST_F(GpuDeviceTest, ReportsACandidateThatNeedsTooMuchSharedMemory) {
+  Candidate wide = fast("wide", add, 4);
+  wide.launches[0].dynamicSharedBytes = 1 << 20;
+  EXPECT_THAT(methodsOf(twice(filled(4, 1), {wide, plain(add, 4)})), Each("plain"));
+  EXPECT_THAT(warnings.lines, ElementsAre(HasSubstr("wide is not used: it needs 1048576 bytes")));
+}
+
 TEST_F(GpuDeviceTest, RefusesAnotherArchitecture) {
   Candidate foreign = plain(add, 4);
   foreign.architecture = 90;

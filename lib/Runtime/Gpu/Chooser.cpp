@@ -53,6 +53,13 @@ Digest digestOfTrial(const GpuKernel &kernel, const Candidate &candidate,
   return digestOf(text);
 }
 
+int sharedBytesOf(const Candidate &candidate) {
+  int bytes = 0;
+  for (const Launch &launch : candidate.launches)
+    bytes = std::max(bytes, launch.dynamicSharedBytes);
+  return bytes;
+}
+
 const Candidate &plainBeside(const Candidate &candidate, const GpuKernel &kernel) {
   auto plain = std::ranges::find(kernel.candidates.rbegin(), kernel.candidates.rend(),
                                  candidate.architecture, &Candidate::architecture);
@@ -88,7 +95,8 @@ std::vector<Function> Chooser::buildFavourites(const Artifact &artifact) {
   for (const Artifact::Step &step : artifact.steps) {
     const std::vector<Candidate> &candidates = kernelOf(step).candidates;
     auto favourite = std::ranges::find_if(candidates, [&](const Candidate &candidate) {
-      return candidate.runsOn(driver_.info().capability);
+      return candidate.runsOn(driver_.info().capability) &&
+             sharedBytesOf(candidate) <= driver_.info().sharedBytes;
     });
     if (favourite != candidates.end())
       for (const Launch &launch : favourite->launches)
@@ -112,9 +120,8 @@ LoadedCandidate Chooser::choose(const Artifact::Step &step,
     architectures.insert(candidate.architecture);
     if (!candidate.runsOn(driver_.info().capability))
       continue;
-    LoadedCandidate loaded = functions_.load(candidate);
     if (!candidate.tolerance && !candidate.library)
-      return loaded;
+      return functions_.load(candidate);
 
     Digest digest = digestOfTrial(kernel, candidate, operands);
     if (!verdicts_.contains(digest)) {
@@ -124,6 +131,7 @@ LoadedCandidate Chooser::choose(const Artifact::Step &step,
           digest, withContext(candidate.method, [&] { return judge(step, candidate, *trial); }));
     }
     if (const Verdict &verdict = verdicts_.at(digest); verdict.isUsable) {
+      LoadedCandidate loaded = functions_.load(candidate);
       loaded.routine = verdict.routine;
       return loaded;
     }
@@ -139,6 +147,10 @@ Chooser::Verdict Chooser::judge(const Artifact::Step &step, const Candidate &can
                                 candidate.method, reason);
     return Verdict();
   };
+  // Code for sm_80 also runs on GPUs that have less than an A100.
+  if (int bytes = sharedBytesOf(candidate); bytes > driver_.info().sharedBytes)
+    return reject(fmt::format("it needs {} bytes of shared memory, and a block may have {}", bytes,
+                              driver_.info().sharedBytes));
   LoadedCandidate loaded = functions_.load(candidate);
   LoadedCandidate plain = functions_.load(plainBeside(candidate, kernelOf(step)));
   try {

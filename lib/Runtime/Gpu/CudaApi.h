@@ -31,6 +31,7 @@ inline constexpr std::array stickyErrors = {214, 220, 226, 700, 702, 710, 714,
 constexpr int deviceMultiprocessorCount = 16;
 constexpr int deviceCapabilityMajor = 75;
 constexpr int deviceCapabilityMinor = 76;
+constexpr int deviceMostSharedBytes = 97;
 constexpr int functionMaxDynamicSharedBytes = 8;
 constexpr int functionAllowsLargeClusters = 14;
 constexpr unsigned hostAllocPortable = 1;

@@ -342,7 +342,8 @@ GpuInfo inspect(int ordinal) {
   return {.name = name.data(),
           .memoryBytes = static_cast<int64_t>(bytes),
           .capability = attribute(deviceCapabilityMajor) * 10 + attribute(deviceCapabilityMinor),
-          .multiprocessors = attribute(deviceMultiprocessorCount)};
+          .multiprocessors = attribute(deviceMultiprocessorCount),
+          .sharedBytes = attribute(deviceMostSharedBytes)};
 }
 
 } // namespace

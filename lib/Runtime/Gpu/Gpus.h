@@ -11,6 +11,8 @@ struct GpuInfo {
   /// 90 for sm_90, and 0 in OpenCL.
   int capability = 0;
   int multiprocessors = 0;
+  /// The most shared memory that a block may ask for. 0 in OpenCL.
+  int sharedBytes = 0;
   /// OpenCL also has processors and other accelerators. It lists GPUs first.
   bool isGpu = true;
 };

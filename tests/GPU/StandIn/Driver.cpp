@@ -351,7 +351,8 @@ Result cuDeviceGetAttribute(int *value, int attribute, DeviceHandle device) {
   return call(__func__, [&] {
     std::map<int, int> values = {{deviceMultiprocessorCount, multiprocessors},
                                  {deviceCapabilityMajor, capabilityOf(device) / 10},
-                                 {deviceCapabilityMinor, capabilityOf(device) % 10}};
+                                 {deviceCapabilityMinor, capabilityOf(device) % 10},
+                                 {deviceMostSharedBytes, mostSharedBytes(device)}};
     require(values.contains(attribute), invalidValue, "the attribute is unknown");
     *value = values[attribute];
   });
