@@ -1,8 +1,10 @@
-// Compares Ingot's declarations of cuDNN and cuBLASLt with the toolkit's. Compiling it is the test.
+// Compares Ingot's declarations of NVIDIA's libraries with the toolkit's. Compiling it is the test.
 #include "Runtime/Gpu/CuBlasLtApi.h"
 #include "Runtime/Gpu/CuDnnApi.h"
+#include "Runtime/Gpu/CudaApi.h"
 
 #include <cublasLt.h>
+#include <cuda.h>
 #include <cudnn_graph.h>
 
 #include <type_traits>
@@ -28,6 +30,42 @@ constexpr bool callAlike<OurResult (*)(Ours...), TheirResult(Theirs...)> =
 // NOLINTEND(bugprone-sizeof-expression,misc-redundant-expression)
 
 #define SAME_PARAMETERS(ours, theirs) static_assert(callAlike<decltype(ours), decltype(theirs)>)
+
+static_assert(same(cuda::success, CUDA_SUCCESS));
+static_assert(same(cuda::errorOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY));
+static_assert(same(cuda::errorNoDevice, CUDA_ERROR_NO_DEVICE));
+static_assert(same(cuda::deviceMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+static_assert(same(cuda::deviceCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
+static_assert(same(cuda::deviceCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+static_assert(same(cuda::deviceMostSharedBytes,
+                   CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+static_assert(same(cuda::functionMaxDynamicSharedBytes,
+                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES));
+static_assert(same(cuda::functionAllowsLargeClusters,
+                   CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED));
+static_assert(same(cuda::hostAllocPortable, CU_MEMHOSTALLOC_PORTABLE));
+static_assert(same(cuda::streamNonBlocking, CU_STREAM_NON_BLOCKING));
+static_assert(same(cuda::captureThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+static_assert(same(cuda::launchClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION));
+static_assert(same(cuda::launchProgrammaticStreamSerialization,
+                   CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION));
+
+static_assert(sizeof(cuda::LaunchAttribute) == sizeof(CUlaunchAttribute));
+static_assert(offsetof(cuda::LaunchAttribute, value) == offsetof(CUlaunchAttribute, value));
+static_assert(sizeof(cuda::LaunchConfig) == sizeof(CUlaunchConfig));
+static_assert(offsetof(cuda::LaunchConfig, block) == offsetof(CUlaunchConfig, blockDimX));
+static_assert(offsetof(cuda::LaunchConfig, sharedBytes) ==
+              offsetof(CUlaunchConfig, sharedMemBytes));
+static_assert(offsetof(cuda::LaunchConfig, stream) == offsetof(CUlaunchConfig, hStream));
+static_assert(offsetof(cuda::LaunchConfig, attributes) == offsetof(CUlaunchConfig, attrs));
+static_assert(offsetof(cuda::LaunchConfig, attributeCount) == offsetof(CUlaunchConfig, numAttrs));
+
+#define COMPARE(name, suffix, parameters)                                                          \
+  static_assert(callAlike<std::add_pointer_t<Result parameters>, decltype(name##suffix)>);
+namespace driver {
+using namespace cuda;
+INGOT_CUDA_FUNCTIONS(COMPARE)
+} // namespace driver
 
 static_assert(same(cudnn::DataType::Float, CUDNN_DATA_FLOAT));
 static_assert(same(cudnn::DataType::Half, CUDNN_DATA_HALF));
