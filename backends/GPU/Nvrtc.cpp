@@ -15,6 +15,8 @@ namespace {
 
 struct Program;
 
+constexpr int invalidOption = 5;
+
 /// The part of nvrtc.h that Ingot uses. A result of 0 means success.
 class Nvrtc {
   VendorLibrary library_{"NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"}};
@@ -41,7 +43,7 @@ public:
 
   void check(int result, std::string_view action) const {
     if (result != 0)
-      fail(ErrorCode::DeviceFailed, "CUDA: NVRTC cannot {}: {}", action, getErrorString(result));
+      fail(ErrorCode::Internal, "CUDA: NVRTC cannot {}: {}", action, getErrorString(result));
   }
 
   std::pair<int, int> release() const {
@@ -77,7 +79,7 @@ int readFigure(std::string_view log, std::string_view unit, std::string_view ker
       largest = std::max(largest.value_or(0), figure);
   }
   if (!largest)
-    fail(ErrorCode::DeviceFailed, "CUDA: NVRTC's log for the kernel {} does not state its{}:\n{}",
+    fail(ErrorCode::Internal, "CUDA: NVRTC's log for the kernel {} does not state its{}:\n{}",
          kernel, unit, log);
   return *largest;
 }
@@ -112,8 +114,11 @@ Cubin compileCuda(const Binary &source, int architecture) {
   int result = nvrtc.compileProgram(program, static_cast<int>(pointers.size()), pointers.data());
   std::string log = read(nvrtc.getLogSize, nvrtc.getLog, "return its log");
   log.erase(log.find_last_not_of(std::string_view("\n\0", 2)) + 1);
+  if (result == invalidOption)
+    fail(ErrorCode::Unsupported, "CUDA: NVRTC {} cannot compile for sm_{}: {}", nvrtcVersion(),
+         architecture, log);
   if (result != 0)
-    fail(ErrorCode::DeviceFailed, "CUDA: the kernel {} does not compile for sm_{}: {}\n{}",
+    fail(ErrorCode::Internal, "CUDA: the kernel {} does not compile for sm_{}: {}\n{}",
          source.entry, architecture, nvrtc.getErrorString(result), log);
   VLOG(2) << log;
 

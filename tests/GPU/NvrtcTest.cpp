@@ -50,6 +50,11 @@ TEST_F(Nvrtc, AnErrorHasTheCompilersLog) {
               testing::ThrowsMessage<Error>(ContainsRegex("CUDA: the kernel k .*sm_90.*mistake")));
 }
 
+TEST_F(Nvrtc, AnUnknownArchitectureIsUnsupported) {
+  EXPECT_THAT([] { compileCuda({"k", ""}, 95); },
+              testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::Unsupported)));
+}
+
 /// One layer of each family in ResNet50 and ResNeXt101.
 Function residualNetwork() {
   Random random(1);
