@@ -91,7 +91,9 @@ std::string nvrtcVersion() {
   return fmt::format("{}.{}", major, minor);
 }
 
-Cubin compileCuda(const Binary &source, int architecture) {
+namespace {
+
+Cubin compileOnce(const Binary &source, int architecture, int sparedBlocks) {
   const Nvrtc &nvrtc = Nvrtc::get();
   Program *program = nullptr;
   const char *headerName = "Instructions.cuh";
@@ -109,6 +111,7 @@ Cubin compileCuda(const Binary &source, int architecture) {
   };
 
   std::vector<std::string> options = compilerOptions(nvrtc, architecture);
+  options.push_back(fmt::format("-D{}={}", sparedBlocksMacro, sparedBlocks));
   std::vector<const char *> pointers(options.size());
   std::ranges::transform(options, pointers.begin(), [](auto &option) { return option.c_str(); });
   int result = nvrtc.compileProgram(program, static_cast<int>(pointers.size()), pointers.data());
@@ -126,6 +129,14 @@ Cubin compileCuda(const Binary &source, int architecture) {
   return {.image = read(nvrtc.getCubinSize, nvrtc.getCubin, "return a cubin"),
           .registers = readFigure(log, " registers", source.entry),
           .localBytes = readFigure(log, " bytes stack frame", source.entry)};
+}
+
+} // namespace
+
+Cubin compileCuda(const Binary &source, int architecture) {
+  Cubin cubin = compileOnce(source, architecture, 0);
+  bool canSpare = source.image.find(sparedBlocksMacro) != std::string::npos;
+  return cubin.localBytes > 0 && canSpare ? compileOnce(source, architecture, 1) : cubin;
 }
 
 } // namespace ingot::gpu

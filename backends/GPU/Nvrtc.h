@@ -12,6 +12,10 @@ struct Cubin {
   int localBytes = 0;
 };
 
+/// A kernel subtracts it from the blocks that it wants on a multiprocessor. It is 0, or 1 if the
+/// registers that this leaves would spill.
+constexpr std::string_view sparedBlocksMacro = "SPARED_BLOCKS";
+
 /// Such as "13.0". Throws, naming the backend and the cause, if NVRTC is missing.
 std::string nvrtcVersion();
 

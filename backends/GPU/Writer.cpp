@@ -1,5 +1,6 @@
 #include "GPU/Writer.h"
 
+#include "GPU/Nvrtc.h"
 #include "GPU/Prelude.h"
 #include "Support/Hash.h"
 
@@ -95,8 +96,12 @@ Launch Writer::finish(const Grid &grid) {
   std::string head;
   std::string rest = fmt::format("({}) {{\n", parameters());
   if (target_.isCuda()) {
-    head = fmt::format("extern \"C\" __global__ void __launch_bounds__({}{}) ", grid.threads,
-                       grid.residentBlocks ? fmt::format(", {}", grid.residentBlocks) : "");
+    Text bounds = fmt::to_string(grid.threads);
+    if (grid.residentBlocks > 1)
+      bounds += fmt::format(", {} - {}", grid.residentBlocks, sparedBlocksMacro);
+    else if (grid.residentBlocks == 1)
+      bounds += ", 1";
+    head = fmt::format("extern \"C\" __global__ void __launch_bounds__({}) ", bounds);
     if (!waitsByItself_)
       rest += "  letNextKernelStart();\n  waitForPreviousKernel();\n";
   } else {

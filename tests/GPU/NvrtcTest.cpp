@@ -5,6 +5,8 @@
 
 #include <dlfcn.h>
 
+#include <regex>
+
 namespace ingot::gpu {
 namespace {
 
@@ -76,6 +78,39 @@ TEST_F(Nvrtc, HalvesOnHopperDoNotSpill) {
   Result result = checkSpills(residualNetwork(), "-precision=fp16 -gpu-arch=sm_90");
   EXPECT_EQ(result.status, 0) << result.out << result.err;
   EXPECT_THAT(result.out, ContainsRegex("\\(wgmma .*\\(tiles .*MaxPool.* 0 with local memory"));
+}
+
+// With fewer, a team would wait for ever for the registers that it claims.
+TEST_F(Nvrtc, KernelsWithTeamsGetAllRegisters) {
+  Random random(1);
+  Function large("net");
+  Builder b(large);
+  b.output("y", b.conv(b.input("x", {ElemKind::F32, {64, 28, 28, 256}}),
+                       b.constant(randomTensor(random, {ElemKind::F32, {256, 3, 3, 256}}))));
+  Result result = checkSpills(large, "-precision=fp16 -gpu-arch=sm_90");
+  EXPECT_EQ(result.status, 0) << result.out << result.err;
+  std::regex teams(R"((\d) teams of (\d) warps[^)]*\): (\d+) registers)");
+  int kernels = 0;
+  for (std::sregex_iterator found(result.out.begin(), result.out.end(), teams), end; found != end;
+       ++found, ++kernels) {
+    int threads = 128 + 32 * std::stoi(found->str(1)) * std::stoi(found->str(2));
+    EXPECT_EQ(std::stoi(found->str(3)), 65536 / threads / 8 * 8) << found->str();
+  }
+  EXPECT_GT(kernels, 0) << result.out;
+}
+
+TEST_F(Nvrtc, AKernelGivesUpABlockRatherThanSpill) {
+  auto compileWith = [](const std::string &blocks) {
+    return compileCuda({"k", "extern \"C\" __global__ void __launch_bounds__(1024, " + blocks +
+                                 R"() k(volatile int *p) {
+      int a[40];
+      for (int i = 0; i < 40; ++i) a[i] = p[i];
+      for (int i = 0; i < 40; ++i) p[39 - i] = a[i];
+    })"},
+                       90);
+  };
+  EXPECT_GT(compileWith("2").localBytes, 0);
+  EXPECT_EQ(compileWith("2 - SPARED_BLOCKS").localBytes, 0);
 }
 
 TEST_F(Nvrtc, BytesOnAmpereDoNotSpill) {
