@@ -98,10 +98,10 @@ public:
   /// or it throws and none is. Move the module in, so that its weights can be freed on the way.
   /// This method alone needs Ingot::Compiler.
   void addNetwork(Module module, const CompilationContext &context = {});
-  /// Loads what `model-compiler -emit-shared` wrote, onto its backend's devices. Of several bundles
-  /// in `folder` it takes the one called `name`. Of `context`, only `saturateHost`,
-  /// `replicationCount` and `replacesNetwork` apply. A bundle is a program: load only those that
-  /// you would run.
+  /// Loads what `model-compiler` wrote with `-emit-shared` or for a GPU, onto its backend's
+  /// devices. Of several bundles in `folder` it takes the one called `name`. Of `context`, only
+  /// `saturateHost`, `replicationCount` and `replacesNetwork` apply. A bundle is a program: load
+  /// only those that you would run.
   void addBundle(const std::string &name, const std::string &folder,
                  const CompilationContext &context = {});
   bool networkAdded(const std::string &name) const;
@@ -125,8 +125,8 @@ public:
   /// Waits in the same queue, then runs the request on this thread. Throws its error.
   void runNetworkBlocking(const std::string &name, ExecutionContext &context, int64_t priority = 0);
   /// Returns true if the request will end with Cancelled, and false if it has ended or has another
-  /// error. One that is running stops at its next kernel. Its buffers are in use until its
-  /// callback.
+  /// error. One that is running stops at its next kernel, or on a GPU at its end. Its buffers are
+  /// in use until its callback.
   bool cancel(RunId id);
   /// Refuses new requests from now on, and waits for the others unless it is called from a
   /// callback.

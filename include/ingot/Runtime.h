@@ -1,4 +1,4 @@
-/* The runtime's API for C99: it runs what `model-compiler -emit-shared` wrote.
+/* The runtime's API for C99: it runs what `model-compiler` wrote with `-emit-shared` or for a GPU.
    Any thread may call any function at any time, until the host is destroyed. */
 #pragma once
 
