@@ -9,7 +9,6 @@ ingot_library(Runtime
           Gpu/CudaDriver.cpp
           Gpu/Difference.cpp
           Gpu/Driver.cpp
-          Gpu/DriverLibrary.cpp
           Gpu/GpuDevice.cpp
           Gpu/GpuSlot.cpp
           Gpu/LibraryRoutine.cpp

@@ -1,6 +1,6 @@
 #include "Runtime/Gpu/CudaApi.h"
 #include "Runtime/Gpu/Driver.h"
-#include "Runtime/Gpu/DriverLibrary.h"
+#include "Runtime/Gpu/VendorLibrary.h"
 #include "Support/Arithmetic.h"
 #include "Support/Memory.h"
 
@@ -16,10 +16,10 @@ namespace {
 using namespace cuda;
 
 struct Cuda : Functions {
-  DriverLibrary library{libraryName};
+  VendorLibrary library{"the driver", {libraryName}};
 
   Cuda() {
-#define INGOT_FIND(name, suffix, parameters) library.find(name, #name #suffix);
+#define INGOT_FIND(name, suffix, parameters) name = library.find(#name #suffix);
     INGOT_CUDA_FUNCTIONS(INGOT_FIND)
 #undef INGOT_FIND
   }

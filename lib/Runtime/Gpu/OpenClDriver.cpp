@@ -1,5 +1,5 @@
 #include "Runtime/Gpu/Driver.h"
-#include "Runtime/Gpu/DriverLibrary.h"
+#include "Runtime/Gpu/VendorLibrary.h"
 #include "Support/Errors.h"
 #include "Support/Memory.h"
 
@@ -27,7 +27,7 @@ namespace {
 // clang-format on
 
 struct OpenCl {
-  DriverLibrary library{"libOpenCL.so.1"};
+  VendorLibrary library{"the driver", {"libOpenCL.so.1"}};
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define INGOT_DECLARE(name) decltype(&::name) name = nullptr;
@@ -35,7 +35,7 @@ struct OpenCl {
 #undef INGOT_DECLARE
 
   OpenCl() {
-#define INGOT_FIND(name) library.find(name, #name);
+#define INGOT_FIND(name) name = library.find(#name);
     INGOT_OPENCL_FUNCTIONS(INGOT_FIND)
 #undef INGOT_FIND
   }

@@ -3,11 +3,24 @@
 #include "Support/Errors.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+
+#include <atomic>
 
 namespace ingot::gpu {
+namespace {
+
+/// Grows by one in the child of each fork.
+int generation() {
+  static std::atomic<int> forks;
+  [[maybe_unused]] static int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks;
+}
+
+} // namespace
 
 VendorLibrary::VendorLibrary(std::string_view title, std::initializer_list<const char *> files)
-    : title_(title) {
+    : title_(title), generation_(generation()) {
   std::string causes;
   for (const char *file : files) {
     handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
@@ -23,6 +36,14 @@ VendorLibrary::Symbol VendorLibrary::find(const char *name) const {
   if (!address)
     fail(ErrorCode::Unsupported, "{} lacks {}", title_, name);
   return {address};
+}
+
+bool VendorLibrary::isInherited() const { return generation_ != generation(); }
+
+void VendorLibrary::refuseIfInherited() const {
+  if (isInherited())
+    fail(ErrorCode::Unsupported, "{} was loaded before a fork, and the child cannot use it",
+         title_);
 }
 
 } // namespace ingot::gpu

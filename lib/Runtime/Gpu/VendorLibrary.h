@@ -23,8 +23,13 @@ public:
 
   Symbol find(const char *name) const;
 
+  /// Whether a parent process loaded it. Its threads are then gone, and a call to it could hang.
+  bool isInherited() const;
+  void refuseIfInherited() const;
+
 private:
   std::string_view title_;
+  int generation_;
   void *handle_ = nullptr;
 };
 
