@@ -62,7 +62,7 @@ void Bundle::write(const std::string &folder) const {
   std::map<std::string, std::string_view> byPath;
   for (const auto &[file, content] : files)
     byPath[place / file] = content;
-  bool hadManifest = exists(symlink_status(place / (name + std::string(manifestSuffix))));
+  bool hadManifest = exists(symlink_status(place / fmt::format("{}{}", name, manifestSuffix)));
   writeFilesAtomically(byPath);
   // What an earlier build left would not fit the new files. A library without a manifest is the
   // user's.

@@ -60,13 +60,14 @@ Bundle compileForGpu(Function function, const std::string &stem, const BundleOpt
   for (const auto *ports : {&artifact.inputs, &artifact.outputs})
     for (const Port &port : *ports)
       append(bundle.sizes.mutables, port.type.bytes());
-  bundle.files[stem + std::string(gpuKernelsSuffix)] = std::move(saved);
-  bundle.files[stem + std::string(weightsSuffix)] = weights.content(stamp);
-  bundle.files[stem + std::string(manifestSuffix)] = manifestText({{"format", gpuBundleFormatName},
-                                                                   {"version", gpuBundleVersion},
-                                                                   {"build", stamp.build.hex()},
-                                                                   {"bundle", manifest}}) +
-                                                     '\n';
+  bundle.files[fmt::format("{}{}", stem, gpuKernelsSuffix)] = std::move(saved);
+  bundle.files[fmt::format("{}{}", stem, weightsSuffix)] = weights.content(stamp);
+  bundle.files[fmt::format("{}{}", stem, manifestSuffix)] =
+      manifestText({{"format", gpuBundleFormatName},
+                    {"version", gpuBundleVersion},
+                    {"build", stamp.build.hex()},
+                    {"bundle", manifest}}) +
+      '\n';
   return bundle;
 }
 

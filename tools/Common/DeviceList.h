@@ -8,7 +8,7 @@
 
 namespace ingot {
 
-constexpr std::array allBackends = {"CPU", "CUDA", "OpenCL", "Interpreter"};
+inline constexpr std::array allBackends = {"CPU", "CUDA", "OpenCL", "Interpreter"};
 
 inline bool isGpuBackend(std::string_view name) { return name == "CUDA" || name == "OpenCL"; }
 

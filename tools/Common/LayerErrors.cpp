@@ -28,7 +28,10 @@ NamedTensors runForAll(Function prepared, const NamedTensors &inputs, const Devi
   Module module;
   std::string name = module.addFunction(std::move(prepared)).name();
   HostManager host({device});
-  host.addNetwork(std::move(module), {.cpu = settings.cpu, .gpu = settings.gpu});
+  CompilationContext forBackends;
+  forBackends.cpu = settings.cpu;
+  forBackends.gpu = settings.gpu;
+  host.addNetwork(std::move(module), forBackends);
   ExecutionContext context{.inputs = inputs};
   host.runNetworkBlocking(name, context);
   return context.outputs;
