@@ -1,4 +1,4 @@
 foreach(layer Support Cache Tensor Runtime IR Ops Transforms Lowering Compiler Bundle Formats Onnx
-              Models)
+              Models Training)
   add_subdirectory(${layer})
 endforeach()

@@ -26,6 +26,8 @@ public:
   /// Shares the tensor's elements, which must not change until the Function is compiled.
   Value constant(Tensor tensor);
   Value scalar(ElemKind kind, double number);
+  /// A constant that training changes.
+  Value parameter(const std::string &name, Tensor tensor);
 
   /// Names `value`, which is how a profile finds it. The nodes added since the last name become
   /// the layer of that name, in errors, timings and PrecisionConfig.
@@ -66,6 +68,14 @@ public:
   /// With stored statistics. The four vectors lie along `axis`.
   Value batchNorm(Value x, Value scale, Value bias, Value mean, Value variance,
                   double epsilon = 1e-5, int64_t axis = -1);
+
+  /// In training, zeroes each element with the probability `rate` and scales up the others.
+  /// Otherwise it changes nothing.
+  Value dropout(Value x, double rate);
+  /// The mean over the batch, for `logits` of [batch, classes] and integer `labels` of [batch].
+  Value softmaxCrossEntropy(Value logits, Value labels);
+  /// Half the sum of the squares.
+  Value l2Loss(Value x);
 
   /// saturate(round(x / scale) + zeroPoint), in the kind of `zeroPoint`.
   Value quantize(Value x, Value scale, Value zeroPoint);

@@ -15,6 +15,12 @@ Value Builder::scalar(ElemKind kind, double number) {
   return constant(Tensor::fromValues({kind, {}}, {number}));
 }
 
+Value Builder::parameter(const std::string &name, Tensor tensor) {
+  Value value = constant(std::move(tensor));
+  graph_.setName(value, name);
+  return value;
+}
+
 Value Builder::name(const std::string &name, Value value) {
   graph_.setName(value, name);
   for (size_t id = value.node().id + 1; id-- > 0 && graph_.node(id).layer.empty();)

@@ -3,6 +3,7 @@
 #include "IR/Text.h"
 #include "Ops/BatchNorm.h"
 #include "Ops/Conv.h"
+#include "Ops/ConvGradients.h"
 #include "Ops/Lookup.h"
 #include "Ops/MatMul.h"
 #include "Ops/Mean.h"
@@ -42,6 +43,7 @@ Factories listOperators() {
   add(Broadcast());
   add(Concat());
   add(Conv());
+  add(ConvWeightsGradient());
   add(Dequantize());
   add(Gather());
   add(MatMul());

@@ -2,6 +2,7 @@
 
 #include "Runtime/Artifact.h"
 #include "Runtime/Ledger.h"
+#include "Runtime/StatefulSlot.h"
 #include "ingot/HostManager.h"
 
 #include <atomic>
@@ -39,6 +40,7 @@ public:
   /// Throws OutOfMemory if they do not fit.
   virtual std::vector<std::unique_ptr<ExecutionSlot>>
   load(const std::shared_ptr<const Artifact> &artifact, unsigned count) = 0;
+  virtual std::unique_ptr<StatefulSlot> loadStateful(StatefulNetwork network) = 0;
 
   /// It then gets no networks and no requests.
   std::atomic<bool> hasFailed = false;

@@ -140,4 +140,8 @@ HostDevice::load(const std::shared_ptr<const Artifact> &artifact, unsigned count
   return slots;
 }
 
+std::unique_ptr<StatefulSlot> HostDevice::loadStateful(StatefulNetwork /*network*/) {
+  fail(ErrorCode::Unsupported, "{} cannot hold variables", describe());
+}
+
 } // namespace ingot

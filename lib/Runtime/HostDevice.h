@@ -14,6 +14,7 @@ public:
   Tensor allocate(const Type &type) override;
   std::vector<std::unique_ptr<ExecutionSlot>> load(const std::shared_ptr<const Artifact> &artifact,
                                                    unsigned count) override;
+  std::unique_ptr<StatefulSlot> loadStateful(StatefulNetwork network) override;
 
 private:
   struct Reservation;

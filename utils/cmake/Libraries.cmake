@@ -1,7 +1,7 @@
 # The two shared libraries, Ingot::Runtime and Ingot::Compiler, and the layers that each holds.
 set(INGOT_RUNTIME_LAYERS Support Tensor Runtime)
 set(INGOT_COMPILER_LAYERS
-  Cache IR Ops Transforms Lowering Interpreter CPU GPU Compiler Bundle Formats Onnx Models)
+  Cache IR Ops Transforms Lowering Interpreter CPU GPU Compiler Bundle Formats Onnx Models Training)
 set(INGOT_SHARED_LAYERS ${INGOT_RUNTIME_LAYERS} ${INGOT_COMPILER_LAYERS})
 
 include(GNUInstallDirs)

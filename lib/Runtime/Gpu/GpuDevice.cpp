@@ -64,4 +64,8 @@ GpuDevice::load(const std::shared_ptr<const Artifact> &artifact, unsigned count)
   return slots;
 }
 
+std::unique_ptr<StatefulSlot> GpuDevice::loadStateful(StatefulNetwork /*network*/) {
+  fail(ErrorCode::Unsupported, "{} cannot hold variables", describe());
+}
+
 } // namespace ingot::gpu

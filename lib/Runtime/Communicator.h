@@ -1,0 +1,26 @@
+#pragma once
+
+#include "Runtime/Mesh.h"
+#include "Runtime/Transfer.h"
+
+namespace ingot {
+
+/// One device's end of the collectives of a mesh, on host memory.
+class Communicator {
+public:
+  /// All devices make the same calls in the same order on a lane. One thread at a time uses each.
+  enum class Lane : uint8_t { Foreground, Background };
+
+  virtual ~Communicator() = default;
+
+  virtual const Mesh &mesh() const = 0;
+  virtual int64_t device() const = 0;
+
+  /// Returns when this device has its results. A sum has the same bits on all devices and in every
+  /// run. Throws DeviceFailed if another device has given up.
+  virtual void run(const Transfer &collective, std::span<void *const> arguments, Lane lane) = 0;
+  /// Ends the waits of the others.
+  virtual void giveUp() noexcept = 0;
+};
+
+} // namespace ingot

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "Runtime/Artifact.h"
+
+namespace ingot {
+
+/// A step that moves bytes and has no code: each device carries it out in its own way.
+struct Transfer final : Kernel {
+  enum class Kind : uint8_t {
+    /// n operands, then n results. A result may lie where its operand does.
+    AllReduce,
+    /// One operand and one result.
+    Exchange,
+    Copy,
+    /// One argument, to or from `swapOffset` in the memory beyond the device's.
+    SwapOut,
+    SwapIn,
+  };
+  enum class Combiner : uint8_t { Sum, Product, Max, Min };
+  struct Bytes {
+    int64_t offset, count;
+  };
+
+  Kind kind = Kind::Copy;
+  /// Of the operands, or of the one argument.
+  std::vector<Type> types;
+
+  /// A collective runs among the devices of one line of the mesh.
+  size_t meshAxis = 0;
+  Combiner combiner = Combiner::Sum;
+  /// For an exchange: what goes to each device of the line, and where what comes from it lands.
+  std::vector<Bytes> sent, received;
+
+  int64_t swapOffset = 0;
+
+  /// So many of the following steps may run meanwhile, and touch nothing that it writes. Those that
+  /// run in the background start and end in their order. Others may overtake them.
+  int64_t stepsAlongside = 0;
+
+  bool isCollective() const { return kind == Kind::AllReduce || kind == Kind::Exchange; }
+  std::string_view provider() const override { return "transfer"; }
+};
+
+} // namespace ingot

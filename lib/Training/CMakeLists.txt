@@ -1,0 +1,4 @@
+ingot_library(Training
+  SOURCES
+          Trainer.cpp
+  USES Compiler Formats)

@@ -1,0 +1,1 @@
+#include "ingot/Training.h"
