@@ -1,5 +1,6 @@
 #include "CPU/Conversions.h"
 
+#include "CPU/Transposition.h"
 #include "Tensor/Kinds.h"
 
 #include <bit>
@@ -70,6 +71,25 @@ Vec pack(Vec integers, ElemKind kind) {
       kind);
 }
 
+/// Four instructions for each 64 lanes, where LLVM would narrow each register by itself.
+Vec packWideBytes(Vec integers) {
+  Emitter &k = *integers.emitter;
+  auto packHalves = [&](int first) {
+    return k.intrinsic("llvm.x86.avx512.packssdw.512", I16, 32,
+                       {k.slice(integers, first, 16), k.slice(integers, first + 16, 16)});
+  };
+  std::vector<Vec> parts;
+  for (int first = 0; first < integers.lanes; first += 64) {
+    Vec bytes = k.intrinsic("llvm.x86.avx512.packuswb.512", U8, 64,
+                            {packHalves(first), packHalves(first + 32)});
+    // They work within each 128 bits.
+    Vec words =
+        k.shuffle(k.bitcast(bytes, I32), {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15});
+    parts.push_back(k.bitcast(words, U8));
+  }
+  return concatenate(parts);
+}
+
 Vec saturate(Vec value, ElemKind kind) {
   Emitter &k = *value.emitter;
   if (byteSize(kind) > 2)
@@ -133,7 +153,12 @@ Vec roundToBytes(Vec value) {
     Vec integers = k.intrinsic("llvm.fptoui.sat", U32, value.lanes, {rounded});
     return k.cast(limit("llvm.umin", integers, UINT8_MAX), U8);
   }
-  return pack(k.intrinsic("llvm.lrint", I32, value.lanes, {clampToRange(value, U8)}), U8);
+  // x86 makes the lowest integer of NaN and of whatever is too low, which then packs to 0.
+  Vec highest = k.constantLike(value, UINT8_MAX);
+  Vec integers =
+      k.intrinsic("llvm.lrint", I32, value.lanes, {k.select(highest < value, highest, value)});
+  bool fillsWideRegister = uses(k.target(), Path::Avx512) && value.lanes % 64 == 0;
+  return fillsWideRegister && !k.target().isEmulated ? packWideBytes(integers) : pack(integers, U8);
 }
 
 Vec convertValue(Vec value, ElemKind kind) {

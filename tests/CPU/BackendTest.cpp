@@ -68,8 +68,8 @@ TEST(Target, WhatCannotBeHadIsNamed) {
   EXPECT_ERROR(runnableTarget({"", "+avx3"}), "-mattr: there is no processor feature \"avx3\"");
   EXPECT_ERROR(runnableTarget({"", "-sse2"}), "baseline");
   EXPECT_ERROR(runnableTarget({"i386"}), "baseline");
-  // No processor has both.
-  EXPECT_ERROR(runnableTarget({"", "+xop,+avx512f"}), "which this processor lacks");
+  if (!describeTarget({}).amx.int8)
+    EXPECT_ERROR(runnableTarget({"", "+amx-int8"}), "which this processor lacks");
 }
 
 #endif

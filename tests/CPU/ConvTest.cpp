@@ -178,8 +178,8 @@ std::string methodForExtremes(const Generated &test, int64_t channels, double we
 
 // Its sums are 4 or 576 times the result, so they have room for 29 or 25 bits.
 TEST_P(Generated, WinogradIsExactUpToItsLimit) {
-  if (target.channelsPerWord == 4)
-    GTEST_SKIP() << "dot products need no Winograd";
+  if (uses(target, Path::NeonDot))
+    GTEST_SKIP() << "NEON's dot products need no Winograd";
   for (auto [method, most] : {std::pair("winograd 2x2", 1827), {"winograd 4x4", 114}}) {
     target.onlyMethod = method;
     EXPECT_EQ(methodForExtremes(*this, most, -128), method);

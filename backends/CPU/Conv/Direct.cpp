@@ -6,6 +6,7 @@
 #include "Support/Memory.h"
 
 #include <bit>
+#include <utility>
 
 namespace ingot::cpu {
 namespace {
@@ -34,13 +35,23 @@ Value lostByShift(Builder &b, Value panels) {
          b.scalar(ElemKind::I32, signedBytesShift);
 }
 
-Value lowerDirect(const Layer &layer, const Tiling &tiling) {
-  int64_t panelBytes = layer.problem.taps() * tiling.bytesPerTap();
+/// Where a pixel's channels do not fill whole words, as in a stem, the taps along the last axis are
+/// one run of channels. That takes fewer words, and staging need not pad each pixel.
+ConvProblem withJoinedTaps(ConvProblem problem, const Target &target) {
+  if (problem.isInteger() && !target.isMicrocontroller && problem.groups == 1 &&
+      problem.inputsPerGroup % target.channelsPerWord != 0 && problem.window.dilations.back() == 1)
+    problem.inputsPerGroup *= std::exchange(problem.size.back(), 1);
+  return problem;
+}
+
+Value lowerDirect(const Layer &layer, const ConvProblem &joined, const Tiling &tiling) {
+  int64_t panelBytes = joined.taps() * tiling.bytesPerTap();
   bool isShifted = tiling.format.kind == ElemKind::I8;
   auto generate = [=](Emitter &k, const Group &group) -> Launch {
     DirectLoop loop(k, group, tiling, panelBytes);
     loop.emit([](const auto &) {},
               [&](const PanelLoop::Panel &panel, const auto &, TileOperands operands) {
+                operands.taps = joined.size;
                 if (isShifted)
                   operands.initialSums =
                       anchorOperand(k, group, 2) + loop.inAllSets(panel) * tiling.rowBytes();
@@ -48,14 +59,20 @@ Value lowerDirect(const Layer &layer, const Tiling &tiling) {
               });
     return {.tasks = loop.block().tasks, .scratchBytes = loop.block().conv.blocks.scratchBytes};
   };
-  Values packed = {packPanels(layer.b, layer.canonicalWeights(), tiling.sectionChannels,
-                              tiling.width(), tiling.format.channelMultiple)};
+  Value weights = layer.canonicalWeights();
+  weights = layer.b.reshape(
+      weights, {weights.shape()[0], weights.shape()[1], joined.taps(), joined.inputsPerGroup});
+  Values packed = {packPanels(layer.b, weights, tiling.sectionChannels, tiling.width(),
+                              tiling.format.channelMultiple)};
   if (isShifted)
     packed.push_back(lostByShift(layer.b, packed[0]));
   BlockPixels pixels = layer.target.isMicrocontroller
                            ? BlockPixels{.fewest = tiling.mostRows, .most = 16}
                            : DirectLoop::blockPixels(tiling.panels * panelBytes);
-  return layer.run(Blocks(layer.problem, tiling.format, pixels), generate, packed);
+  BlockFormat format = tiling.format;
+  if (joined.size != layer.problem.size)
+    format = {.kind = format.kind, .isDense = true, .overreadBytes = byteSize(tiling.wordKind())};
+  return layer.run(Blocks(layer.problem, format, pixels), generate, packed);
 }
 
 } // namespace
@@ -118,13 +135,15 @@ void DirectLoop::emit(
 
 void proposeDirect(const Layer &layer, Candidates &candidates) {
   int mostVectors = layer.target.vectorRegisters / 8 + 1;
+  ConvProblem joined = withJoinedTaps(layer.problem, layer.target);
   for (int vectors = 1; vectors <= mostVectors; ++vectors) {
-    Tiling tiling(layer.problem, layer.target, layer.weights.kind(), {.vectors = vectors});
+    Tiling tiling(joined, layer.target, layer.weights.kind(), {.vectors = vectors});
     if (tiling.vectors == vectors)
-      candidates.push_back({"direct " + tiling.name(),
-                            tiling.cyclesFor(layer.problem, tiling.cyclesPerProduct(),
-                                             layer.problem.taps() * tiling.bytesPerTap()),
-                            [=](const Layer &chosen) { return lowerDirect(chosen, tiling); }});
+      candidates.push_back(
+          {"direct " + tiling.name(),
+           tiling.cyclesFor(joined, tiling.cyclesPerProduct(),
+                            joined.taps() * tiling.bytesPerTap()),
+           [=](const Layer &chosen) { return lowerDirect(chosen, joined, tiling); }});
   }
 }
 

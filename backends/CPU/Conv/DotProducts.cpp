@@ -70,6 +70,14 @@ Vec addByteProducts(Vec sum, Vec x, Vec w) {
   }
 }
 
+Vec addPairProducts(Vec sum, Vec x, Vec w) {
+  Emitter &k = *x.emitter;
+  if (isPlain(k) || k.target().dot != Dot::Vpdpbusd)
+    return sum + pairProducts(x, w);
+  return k.intrinsic(isWide(x) ? "llvm.x86.avx512.vpdpwssd.512" : "llvm.x86.avx512.vpdpwssd.256",
+                     I32, sum.lanes, {sum, k.bitcast(x, I32), k.bitcast(w, I32)});
+}
+
 Vec addBf16Products(Vec sum, Vec x, Vec w) {
   Emitter &k = *x.emitter;
   if (!isPlain(k))
@@ -109,7 +117,7 @@ Vec addWordProducts(Vec sum, Vec x, Vec w) {
     return addBf16Products(sum, x, w);
   if (x.lanes == sum.lanes)
     return addSingleProducts(sum, x, w);
-  return x.kind == I16 ? sum + pairProducts(x, w) : addByteProducts(sum, x, w);
+  return x.kind == I16 ? addPairProducts(sum, x, w) : addByteProducts(sum, x, w);
 }
 
 } // namespace ingot::cpu

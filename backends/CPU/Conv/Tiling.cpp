@@ -53,6 +53,7 @@ Tiling::Tiling(const ConvProblem &problem, const Target &target, ElemKind packed
   int others = vectors + 1 + (format.kind != F32);
   // By lane, it holds an input for each row, and two vectors of weights at a time.
   isByLane = target.multipliesByLane && !spansGroups;
+  fusesPairs = uses(target, Path::Vnni);
   mostRows =
       std::min(mostAddresses(target), isByLane ? (target.vectorRegisters - 2) / (vectors + 1)
                                                : (target.vectorRegisters - others) / vectors);
@@ -65,7 +66,7 @@ Tiling::Tiling(const ConvProblem &problem, const Target &target, ElemKind packed
 double Tiling::cyclesPerProduct() const {
   // Most Arm cores have one pipe for widening products, and two for the others.
   double widened = format.channelMultiple == 1 ? 1 : 0.6;
-  return (format.kind == I16 ? widened : 0.52) + (groupsPerPanel > 1 ? 0.6 : 0);
+  return (format.kind == I16 && !fusesPairs ? widened : 0.52) + (groupsPerPanel > 1 ? 0.6 : 0);
 }
 
 double Tiling::cyclesOfPanel(int64_t pixels, int64_t steps, double perProduct) const {

@@ -29,6 +29,8 @@ struct Tiling {
   int mostRows;
   /// Whether a tile loads a vector of words from each row, and multiplies by its lanes.
   bool isByLane;
+  /// Whether one instruction multiplies pairs of 16 bits and adds them to the sums.
+  bool fusesPairs;
 
   /// A panel lies within one group, unless groups are so narrow that several share its vector.
   int groupsPerPanel;

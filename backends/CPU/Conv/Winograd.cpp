@@ -205,10 +205,10 @@ std::vector<int> patchSides(const ConvProblem &problem, size_t axis) {
 
 void proposeWinograd(const Layer &layer, Candidates &candidates) {
   const ConvProblem &problem = layer.problem;
-  // Transformed weights of 16-bit floats would have to be rounded again, and dot products are
-  // faster on bytes.
+  // Transformed weights of 16-bit floats would have to be rounded again, and NEON's dot products
+  // take only bytes.
   bool suitsKind =
-      problem.isInteger() ? layer.target.channelsPerWord < 4 : problem.kind == ElemKind::F32;
+      problem.isInteger() ? !uses(layer.target, Path::NeonDot) : problem.kind == ElemKind::F32;
   if (!suitsKind || !layer.hasConstantWeights() || problem.window.strides != Shape{1, 1} ||
       problem.window.dilations != Shape{1, 1} || problem.taps() == 1)
     return;
