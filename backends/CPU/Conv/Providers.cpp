@@ -4,6 +4,7 @@
 #include "CPU/Conv/Methods.h"
 #include "IR/Rewrite.h"
 #include "Ops/Conv.h"
+#include "Ops/ConvGradients.h"
 #include "Ops/MatMul.h"
 
 #include <glog/logging.h>
@@ -78,6 +79,13 @@ private:
   std::map<std::string, std::vector<std::string>> declined_;
 };
 
+Function withGradientsAsConvs(const Function &function) {
+  return rewrite(function, [](Rewriter &r, const Node &node) -> Replacement {
+    const auto *gradient = node.as<ConvWeightsGradient>();
+    return gradient ? gradient->asConv(r.map(node.operands[0]), r.map(node.operands[1])) : keep;
+  });
+}
+
 } // namespace
 
 Function chooseProviders(const Function &function, const Target &target, CpuKernels choice,
@@ -85,7 +93,8 @@ Function chooseProviders(const Function &function, const Target &target, CpuKern
   std::optional<ForcedLibrary> forced;
   if (choice == CpuKernels::OneDnn || choice == CpuKernels::Xsmm)
     forced.emplace(choice);
-  Function result = rewrite(function, [&](Rewriter &r, const Node &node) -> Replacement {
+  Function convs = withGradientsAsConvs(function);
+  Function result = rewrite(convs, [&](Rewriter &r, const Node &node) -> Replacement {
     if (!node.as<Conv>() && !node.as<MatMul>())
       return keep;
     Builder b(r.graph());
