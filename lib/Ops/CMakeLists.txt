@@ -1,6 +1,7 @@
 ingot_library(Ops
   SOURCES Arrays.cpp BatchNorm.cpp Builder.cpp Conv.cpp Elementwise.cpp Formulas.cpp
           IntegerProducts.cpp Lookup.cpp
+          Collectives.cpp
           ConvGradients.cpp
           MatMul.cpp Mean.cpp Movement.cpp Operator.cpp Ordered.cpp Pool.cpp Quantize.cpp Reduce.cpp
           Registry.cpp Softmax.cpp Window.cpp

@@ -2,6 +2,7 @@
 
 #include "IR/Text.h"
 #include "Ops/BatchNorm.h"
+#include "Ops/Collectives.h"
 #include "Ops/Conv.h"
 #include "Ops/ConvGradients.h"
 #include "Ops/Lookup.h"
@@ -29,8 +30,10 @@ Factories listOperators() {
   };
   for (int opcode = 0; opcode <= static_cast<int>(Opcode::Cast); ++opcode)
     add(Elementwise(static_cast<Opcode>(opcode)));
-  for (Opcode combiner : {Opcode::Add, Opcode::Mul, Opcode::Max, Opcode::Min})
+  for (Opcode combiner : {Opcode::Add, Opcode::Mul, Opcode::Max, Opcode::Min}) {
+    add(AllReduce(combiner));
     add(Reduce(combiner));
+  }
   for (Opcode combiner : {Opcode::Add, Opcode::Mul}) {
     add(Scan(combiner));
     add(Scatter(combiner));
@@ -45,6 +48,7 @@ Factories listOperators() {
   add(Conv());
   add(ConvWeightsGradient());
   add(Dequantize());
+  add(Exchange());
   add(Gather());
   add(MatMul());
   add(MaxPool());

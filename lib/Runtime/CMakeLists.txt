@@ -19,6 +19,7 @@ ingot_library(Runtime
           Gpu/VendorLibrary.cpp
           BundleHost.cpp
           Ledger.cpp
+          Mesh.cpp
           Gpu/StoredKernels.cpp
   USES Tensor
   PRIVATE ${CMAKE_DL_LIBS})

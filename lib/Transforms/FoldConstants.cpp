@@ -1,3 +1,4 @@
+#include "Ops/Collectives.h"
 #include "Ops/Movement.h"
 #include "Transforms/Simplify.h"
 
@@ -33,7 +34,7 @@ Function foldConstants(Function function) {
   graph.removeDeadNodes();
   PerValue<int> uses = countUses(graph);
   for (const Node &node : graph.nodes()) {
-    if (!node.as<Primitive>() || node.results.size() != 1 ||
+    if (!node.as<Primitive>() || node.as<Collective>() || node.results.size() != 1 ||
         !std::ranges::all_of(node.operands, constantOf))
       continue;
     Values operands = node.operands;
