@@ -11,6 +11,7 @@ ingot_library(CPU
           Functions.cpp Jit.cpp KernelGenerator.cpp KernelLabel.cpp LoopGenerator.cpp Math.cpp ObjectCode.cpp
           Peak.cpp Platform.cpp Profilers.cpp Reductions.cpp RowGenerator.cpp SelfCheck.cpp
           StandaloneGenerator.cpp Target.cpp Transposition.cpp
+          ColumnGenerator.cpp
           Conv/Amx.cpp
           Conv/AmxPlan.cpp
           Conv/AmxStaging.cpp
@@ -45,6 +46,7 @@ ingot_library(CPU
           Conv/Winograd.cpp
           Conv/WinogradPlan.cpp
           Conv/WinogradTransform.cpp
+          Conv/WinogradWeights.cpp
           Conv/Xsmm.cpp
   USES Cache Lowering Transforms
   PRIVATE Dependency::LLVM Dependency::dnnl -l:libgomp.so.1)

@@ -8,6 +8,7 @@
 #include "CPU/RowGenerator.h"
 #include "CPU/SelfCheck.h"
 #include "Cache/CacheFolder.h"
+#include "Lowering/ColumnSums.h"
 #include "Lowering/Reshapes.h"
 #include "Support/Fields.h"
 #include "Support/Machine.h"
@@ -59,6 +60,11 @@ double estimateSeconds(const Group &group, const Target &target, const ConvCycle
     bytes += constantOf(operand) ? 0 : operand.type().bytes();
   return (cycles + static_cast<double>(bytes) / bytesPerCycle) / cyclesPerSecond;
 }
+
+constexpr auto sumPartsOf = [](const Node &anchor) {
+  const auto *conv = anchor.as<PackedConv>();
+  return conv ? conv->sumParts : 0;
+};
 
 class CpuBackend final : public Backend {
 public:
@@ -124,7 +130,12 @@ private:
     function =
         chooseProviders(function, target_, mustBeStored ? CpuKernels::Generated : config_.kernels,
                         tuner ? &*tuner : nullptr, packing, cycles);
-    Program program = buildProgram(foldConstants(std::move(function)), fuse);
+    function = splitColumnSums(foldConstants(std::move(function)), sumPartsOf);
+    Program program = buildProgram(std::move(function), [](const Graph &graph) {
+      std::vector<Group> groups = fuse(graph);
+      attachColumnSums(graph, groups, sumPartsOf);
+      return groups;
+    });
     for (Program::Call &call : program.calls)
       call.seconds = estimateSeconds(call.group, target_, cycles);
     return program;

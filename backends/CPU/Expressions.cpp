@@ -13,6 +13,10 @@ Pointer bufferOf(Emitter &k, const Positions &positions, size_t argument) {
   return positions.buffers.empty() ? k.argument(argument) : positions.buffers[argument];
 }
 
+Pointer sumAt(Emitter &k, const LoopNest &nest, const LoopNest::Sum &sum, Int part, Int column) {
+  return k.argument(sum.argument) + (part * nest.extents.back() + column) * byteSize(ElemKind::F32);
+}
+
 class Evaluator {
 public:
   Evaluator(Emitter &k, const Expression &expression, const Positions &positions,
@@ -146,9 +150,27 @@ void storeResult(Emitter &k, const LoopNest &nest, const Positions &positions, I
                  std::optional<Vec> accumulator) {
   ElemKind kind = nest.result.back().kind;
   Vec stored = toMemory(evaluate(k, nest.result, positions, accumulator), kind);
+  if (!nest.sums.empty()) // Before the store, which may replace one of their operands.
+    addToSums(k, nest, positions, fromMemory(stored, kind));
   if (nest.resultAddress)
     offset = positions.at(*nest.resultAddress);
   k.store(bufferOf(k, positions, nest.resultArgument) + offset * byteSize(kind), stored);
+}
+
+void clearSums(Emitter &k, const LoopNest &nest, Int part, Int firstColumn, int64_t columns) {
+  for (const LoopNest::Sum &sum : nest.sums)
+    forEachVector(k, columns, k.target().lanesOf(sizeof(float)), [&](Int first, int lanes) {
+      k.store(sumAt(k, nest, sum, part, firstColumn + first), k.constant(ElemKind::F32, lanes, 0));
+    });
+}
+
+void addToSums(Emitter &k, const LoopNest &nest, const Positions &positions,
+               std::optional<Vec> result) {
+  for (const LoopNest::Sum &sum : nest.sums) {
+    Vec element = evaluate(k, sum.element, positions, result);
+    Pointer total = sumAt(k, nest, sum, positions.part, positions.coordinates.back());
+    k.store(total, k.load(total, element.kind, element.lanes) + element);
+  }
 }
 
 void forEachVector(Emitter &k, int64_t count, int width, FunctionRef<void(Int, int)> body) {

@@ -13,6 +13,8 @@ struct Positions {
   int lanes;
   /// What the nest's arguments refer to, unless they are the kernel's own.
   std::vector<Pointer> buffers;
+  /// The part of the nest's sums that they go into.
+  Int part = 0;
 
   Int at(const Affine &affine, int lane = 0) const;
 };
@@ -24,9 +26,13 @@ Vec evaluate(Emitter &k, const Expression &expression, const Positions &position
              std::optional<Vec> accumulator = std::nullopt);
 
 /// Evaluates the nest's result and stores it, at element `offset` and those after it, unless the
-/// nest has an address of its own for it.
+/// nest has an address of its own for it. It also adds to the sums.
 void storeResult(Emitter &k, const LoopNest &nest, const Positions &positions, Int offset,
                  std::optional<Vec> accumulator);
+
+void clearSums(Emitter &k, const LoopNest &nest, Int part, Int firstColumn, int64_t columns);
+void addToSums(Emitter &k, const LoopNest &nest, const Positions &positions,
+               std::optional<Vec> result);
 
 /// Covers `count` elements with vectors of `width`, and one shorter at the end. `body` gets the
 /// first element and the number of lanes.

@@ -1,7 +1,9 @@
 #include "CPU/KernelGenerator.h"
 
+#include "CPU/ColumnGenerator.h"
 #include "CPU/Conv/PackedConv.h"
 #include "CPU/LoopGenerator.h"
+#include "CPU/OwnKernel.h"
 #include "CPU/RowGenerator.h"
 #include "CPU/StandaloneGenerator.h"
 
@@ -16,9 +18,13 @@ Launch generateKernel(Emitter &k, const Group &group) {
     return generateStandalone(k, group);
   if (group.root().as<RowStages>())
     return generateRows(k, group);
+  if (const auto *own = group.anchor ? group.anchor->as<OwnKernel>() : nullptr)
+    return own->generate(k, group);
   const auto *conv = group.anchor ? group.anchor->as<PackedConv>() : nullptr;
-  if (!conv)
-    return generateLoops(k, lowerToLoops(group));
+  if (!conv) {
+    LoopNest nest = lowerToLoops(group);
+    return (nest.sums.empty() ? generateLoops : generateColumns)(k, std::move(nest));
+  }
   Launch launch = conv->generate(k, group);
   launch.method = conv->method;
   return launch;

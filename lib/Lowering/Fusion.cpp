@@ -1,5 +1,6 @@
 #include "Lowering/Fusion.h"
 
+#include "Lowering/ColumnSums.h"
 #include "Lowering/Concatenations.h"
 #include "Lowering/RowStages.h"
 #include "Ops/Movement.h"
@@ -21,7 +22,8 @@ bool isAnchor(const Node &node) {
 bool canInline(const Node &user, Value operand) {
   if (user.as<Elementwise>())
     return operand.shape() == user.result().shape();
-  return (user.as<Movement>() && !user.as<Broadcast>()) || user.as<Reduce>();
+  return (user.as<Movement>() && !user.as<Broadcast>()) || user.as<Reduce>() ||
+         user.as<ColumnSums>();
 }
 
 /// Positive for a cast that widens, and negative for one that narrows.
@@ -37,7 +39,8 @@ std::vector<bool> findStored(const Graph &graph) {
   for (const NamedValue &output : graph.outputs())
     stored[output.value.node().id] = true;
   for (const Node &node : graph.nodes()) {
-    if (node.results.size() > 1 || node.as<Standalone>() || node.as<RowStages>())
+    if (node.results.size() > 1 || node.as<Standalone>() || node.as<RowStages>() ||
+        node.as<ColumnSums>())
       stored[node.id] = true;
     for (Value operand : node.operands)
       if (!canInline(node, operand))
@@ -122,6 +125,13 @@ struct Place {
 };
 
 } // namespace
+
+Values Group::results() const {
+  Values all = slot ? Values{slot->whole} : root().allResults();
+  for (const Group &sum : sums)
+    all.push_back(sum.root().result());
+  return all;
+}
 
 size_t Group::argumentFor(Value value) const {
   return std::ranges::find(operands, value) - operands.begin();

@@ -30,10 +30,15 @@ struct Group {
   };
   /// If set, the result goes straight there. The concatenation then lacks it among its operands.
   std::optional<Slot> slot;
+  /// Groups that end in ColumnSums, and run in the same kernel. They may read the root's result as
+  /// it is computed. Their other operands are among this group's.
+  std::vector<Group> sums;
 
   const Node &root() const { return *members.back().node; }
   /// The layer of the anchor, or else of the root.
   const std::string &layer() const { return (anchor ? *anchor : root()).layer; }
+  /// What the kernel writes: the root's results or their concatenation, and then the sums.
+  Values results() const;
   /// The position of `value` in `operands`.
   size_t argumentFor(Value value) const;
 };

@@ -55,6 +55,8 @@ std::vector<Affine *> LoopNest::affines() {
   collectAffines(result, found);
   if (reduction)
     collectAffines(reduction->element, found);
+  for (Sum &sum : sums)
+    collectAffines(sum.element, found);
   if (resultAddress)
     found.push_back(&*resultAddress);
   return found;

@@ -80,6 +80,15 @@ struct LoopNest {
   /// Unset for row-major order. Its last parallel axis has the stride 1, until axes are merged.
   std::optional<Affine> resultAddress;
 
+  /// Each is added up over all axes but the last, into an argument of [sumParts, columns]. In an
+  /// `element`, the accumulator stands for the stored result. With sums there may be no result.
+  struct Sum {
+    Expression element;
+    size_t argument;
+  };
+  std::vector<Sum> sums;
+  int64_t sumParts = 0;
+
   std::vector<Affine *> affines();
   /// Merges neighbours among the axes from `begin` up to `end`, which are all parallel or all
   /// reduced, where no address or bound tells them apart.

@@ -1,3 +1,4 @@
+#include "Lowering/ColumnSums.h"
 #include "Lowering/LoopNest.h"
 #include "Ops/Movement.h"
 #include "Ops/Pool.h"
@@ -5,6 +6,7 @@
 
 #include <map>
 #include <ranges>
+#include <utility>
 
 namespace ingot {
 namespace {
@@ -33,7 +35,8 @@ struct Position {
 
 class LoopBuilder {
 public:
-  explicit LoopBuilder(const Group &group) : group_(group) {}
+  /// `kernel` is the group whose arguments it reads: itself, or the one that carries it.
+  LoopBuilder(const Group &group, const Group &kernel) : group_(group), kernel_(kernel) {}
 
   LoopNest build() {
     chooseAxes();
@@ -52,7 +55,8 @@ public:
 
 private:
   void chooseAxes() {
-    nest_.extents = group_.root().result().shape();
+    const Node &last = group_.root();
+    nest_.extents = (last.as<ColumnSums>() ? last.operands[0] : last.result()).shape();
     nest_.parallelRank = nest_.extents.size();
     if (const auto *pool = group_.anchor ? group_.anchor->as<Pool>() : nullptr) {
       nest_.reduction = {pool->combiner};
@@ -85,6 +89,8 @@ private:
       return beforeReduce(*reduce, node.operands[0].rank(), result);
     if (const auto *pool = node.as<Pool>())
       return beforePool(*pool, node.operands[0].shape(), result);
+    if (node.as<ColumnSums>())
+      return result;
     return {};
   }
 
@@ -138,6 +144,8 @@ private:
   size_t read(Value value, const Position &position) {
     if (auto member = terms_.find(&value.node()); member != terms_.end())
       return member->second;
+    if (value == kernel_.root().result())
+      return append(position, {value.kind(), Term::Accumulator{}});
     if (auto literal = asLiteral(value))
       return append(position, {value.kind(), Term::Literal{*literal}});
     Index strides = broadcastStrides(value.shape(), position.coordinates.size());
@@ -145,7 +153,7 @@ private:
     for (size_t axis = 0; axis < strides.size(); ++axis)
       address = addScaled(address, position.coordinates[axis], strides[axis]);
     return append(position,
-                  {value.kind(), Term::Load{group_.argumentFor(value), address, position.bounds}});
+                  {value.kind(), Term::Load{kernel_.argumentFor(value), address, position.bounds}});
   }
 
   size_t readGuarded(const Node &node, double fill) {
@@ -166,12 +174,14 @@ private:
     }
     if (const auto *movement = node.as<Movement>())
       return readGuarded(node, movement->fillValue());
+    if (node.as<ColumnSums>())
+      return readGuarded(node, 0);
     if (nest_.reduction)
       readGuarded(node, identityOf(nest_.reduction->combiner, kind).toValues()[0]);
     return append(position, {kind, Term::Accumulator{}});
   }
 
-  const Group &group_;
+  const Group &group_, &kernel_;
   LoopNest nest_;
   /// Of the operands of each consumer, and under null that of the root.
   std::map<const Node *, Position> positions_;
@@ -180,6 +190,18 @@ private:
 
 } // namespace
 
-LoopNest lowerToLoops(const Group &group) { return LoopBuilder(group).build(); }
+LoopNest lowerToLoops(const Group &group) {
+  LoopNest nest = LoopBuilder(group, group).build();
+  size_t argument = nest.resultArgument;
+  if (const auto *own = group.root().as<ColumnSums>()) {
+    nest.sums.push_back({std::exchange(nest.result, {}), argument});
+    nest.sumParts = own->parts;
+  }
+  for (const Group &sum : group.sums) {
+    nest.sums.push_back({LoopBuilder(sum, group).build().result, ++argument});
+    nest.sumParts = sum.root().as<ColumnSums>()->parts;
+  }
+  return nest;
+}
 
 } // namespace ingot

@@ -49,7 +49,7 @@ void assignBuffers(Program &program, std::vector<Group> groups) {
       bufferFor(node.result(), {Area::Constant, index++});
 
   for (Group &group : groups) {
-    Values results = group.slot ? Values{group.slot->whole} : group.root().allResults();
+    Values results = group.results();
     if (std::ranges::all_of(results, [](Value result) { return result.type().size() == 0; }))
       continue;
     Program::Call &call = program.calls.emplace_back(Program::Call{std::move(group)});
@@ -86,7 +86,8 @@ void planTemporaries(Program &program) {
       if (program.buffers[result].location.area != Area::Temporary ||
           !written.insert(result).second)
         continue;
-      std::optional<size_t> replaced = replaceableOperand(call);
+      std::optional<size_t> replaced =
+          result == call.arguments[call.group.operands.size()] ? replaceableOperand(call) : std::nullopt;
       offsetOf(result) = replaced ? offsetOf(*replaced) : planner.allocate(bytesOf(result));
       if (replaced)
         lastUser[*replaced] = nullptr;
@@ -113,6 +114,8 @@ std::string operatorsOf(const Group &group) {
   for (const Group::Member &member : group.members)
     if (!group.anchor || member.node->id >= group.anchor->id)
       text += fmt::format("{}{}", text.empty() ? "" : "+", member.node->op->kind());
+  for (const Group &sum : group.sums)
+    text += fmt::format("+{}", sum.root().op->kind());
   return text;
 }
 

@@ -1,5 +1,6 @@
 #include "Lowering/ProgramSlicer.h"
 
+#include "Lowering/ColumnSums.h"
 #include "Lowering/Concatenations.h"
 #include "Ops/Movement.h"
 
@@ -112,7 +113,10 @@ ProgramSlicer::ProgramSlicer(Program whole) : whole_(std::move(whole)), uses_(gr
     seconds[call.group.root().id] = call.seconds;
     if (call.group.slot)
       concatenatesInPlace_ = isWrittenInPlace[call.group.slot->whole.node().id] = true;
-    Group &group = groups.emplace_back(call.group);
+    Group alone = call.group;
+    for (Group &sum : detachColumnSums(alone))
+      groups.push_back(std::move(sum));
+    Group &group = groups.emplace_back(std::move(alone));
     group.slot.reset();
     if (isWrittenInPlace[group.root().id]) // It needs all of its operands again.
       groups.pop_back();

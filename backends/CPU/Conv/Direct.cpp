@@ -44,7 +44,7 @@ ConvProblem withJoinedTaps(ConvProblem problem, const Target &target) {
   return problem;
 }
 
-Value lowerDirect(const Layer &layer, const ConvProblem &joined, const Tiling &tiling) {
+Value lowerDirect(Layer layer, const ConvProblem &joined, const Tiling &tiling) {
   int64_t panelBytes = joined.taps() * tiling.bytesPerTap();
   bool isShifted = tiling.format.kind == ElemKind::I8;
   auto generate = [=](Emitter &k, const Group &group) -> Launch {
@@ -72,6 +72,7 @@ Value lowerDirect(const Layer &layer, const ConvProblem &joined, const Tiling &t
   BlockFormat format = tiling.format;
   if (joined.size != layer.problem.size)
     format = {.kind = format.kind, .isDense = true, .overreadBytes = byteSize(tiling.wordKind())};
+  layer.keepsSums = true;
   return layer.run(Blocks(layer.problem, format, pixels), generate, packed);
 }
 
@@ -86,7 +87,9 @@ DirectLoop::DirectLoop(Emitter &k, const Group &group, const Tiling &tiling, int
     : k_(k), tiling_(tiling), panelBytes_(panelBytes),
       panelsPerTask_(
           choosePanelsPerTask(k.target(), *group.anchor->as<PackedConv>(), tiling, panelBytes)),
-      loop_(k, group, tiling, panelsPerTask_), epilogue_(k, group) {}
+      loop_(k, group, tiling, panelsPerTask_), epilogue_(k, group) {
+  epilogue_.startSums(loop_);
+}
 
 Int DirectLoop::inAllSets(const PanelLoop::Panel &panel) const {
   Int set = block().conv.problem.weightsPerImage ? block().image : 0;

@@ -1,5 +1,6 @@
 #include "CPU/Conv/Epilogue.h"
 
+#include "CPU/Conv/PanelLoop.h"
 #include "CPU/Expressions.h"
 #include "Support/Memory.h"
 
@@ -13,6 +14,14 @@ Epilogue::Epilogue(Emitter &k, const Group &group)
   nest_.coalesce(0, nest_.parallelRank - 1);
 }
 
+void Epilogue::startSums(const PanelLoop &loop) {
+  if (nest_.sums.empty())
+    return;
+  part_ = loop.block().number;
+  loop.forEachWidth(
+      [&](int64_t channels) { clearSums(k_, nest_, part_, loop.firstChannel(), channels); });
+}
+
 void Epilogue::emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels) const {
   size_t channelAxis = nest_.parallelRank - 1;
   std::vector<Int> coordinates = unflatten(pixel, std::span(nest_.extents).first(channelAxis));
@@ -24,9 +33,9 @@ void Epilogue::emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels)
                                          Opcode::Sin, Opcode::Cos, Opcode::Atan},
                               apply->opcode);
   });
-  int width = k_.target().lanesOf(4) * k_.target().interleaved(needsRegisters ? 4 : 8);
+  int width = k_.target().lanesOf(4) * k_.target().interleaved(!nest_.sums.empty() ? k_.target().vectorRegisters / 8 : needsRegisters ? 4 : 8);
   forEachVector(k_, channels, width, [&](Int first, int lanes) {
-    Positions positions{coordinates, channelAxis, lanes};
+    Positions positions{coordinates, channelAxis, lanes, {}, part_};
     Int channel = positions.coordinates.emplace_back(firstChannel + first);
     Vec accumulator = k_.load(sums + first * byteSize(sumKind_), sumKind_, lanes);
     storeResult(k_, nest_, positions, pixel * nest_.extents.back() + channel, accumulator);
@@ -39,10 +48,16 @@ void Epilogue::prefetch(Int pixel, Int firstChannel) const {
   const std::optional<Affine> &slot = nest_.resultAddress;
   Int stored = slot ? pixel * slot->strides.front() + firstChannel + slot->offset : element;
   k_.prefetch(k_.argument(nest_.resultArgument) + stored * byteSize(nest_.result.back().kind));
-  for (const Term &term : nest_.result)
-    if (const auto *load = std::get_if<Term::Load>(&term.form))
-      if (load->address.strides == stridesOf(nest_.extents))
-        k_.prefetch(k_.argument(load->argument) + element * byteSize(term.kind));
+  std::set<size_t> fetched;
+  auto fetchLoads = [&](const Expression &expression) {
+    for (const Term &term : expression)
+      if (const auto *load = std::get_if<Term::Load>(&term.form))
+        if (load->address.strides == stridesOf(nest_.extents) && fetched.insert(load->argument).second)
+          k_.prefetch(k_.argument(load->argument) + element * byteSize(term.kind));
+  };
+  fetchLoads(nest_.result);
+  for (const LoopNest::Sum &sum : nest_.sums)
+    fetchLoads(sum.element);
 }
 
 void Epilogue::prefetch(Int firstPixel, int64_t pixels, Int firstChannel, int64_t channels) const {

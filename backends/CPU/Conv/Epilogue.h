@@ -5,10 +5,15 @@
 
 namespace ingot::cpu {
 
+class PanelLoop;
+
 /// What is fused behind a convolution. Pixels are counted across the batch.
 class Epilogue {
 public:
   Epilogue(Emitter &k, const Group &group);
+
+  /// Starts the group's column sums for the task's channels, in the part of its block.
+  void startSums(const PanelLoop &loop);
 
   /// Turns the sums of some channels of one pixel into the result.
   void emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels) const;
@@ -23,6 +28,7 @@ private:
   Emitter &k_;
   LoopNest nest_;
   ElemKind sumKind_;
+  Int part_ = 0;
 };
 
 } // namespace ingot::cpu

@@ -57,8 +57,9 @@ Value Layer::padding(int64_t pixels) const {
 
 Value Layer::run(const Blocks &blocks, PackedConv::Generator generate, Values packed) const {
   packed.insert(packed.begin(), x);
-  return b.graph().apply(
-      PackedConv(node, problem, blocks, std::move(generate), method, packed.size()), packed);
+  PackedConv conv(node, problem, blocks, std::move(generate), method, packed.size());
+  conv.sumParts = keepsSums ? problem.images * blocks.blocksPerImage : 0;
+  return b.graph().apply(std::move(conv), packed);
 }
 
 // Prefetching hides most of the shorter of the two.

@@ -15,6 +15,8 @@ struct Layer {
   Value weights;
   /// The name of the candidate that is being lowered.
   std::string method;
+  /// Whether that one calls `Epilogue::startSums`.
+  bool keepsSums = false;
 
   bool hasConstantWeights() const { return constantOf(weights) && !problem.weightsPerImage; }
   /// As [sets, outputs, taps, inputsPerGroup], with one set or one for each image.

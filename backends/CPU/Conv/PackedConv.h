@@ -20,6 +20,8 @@ struct PackedConv final : Op {
   Generator generate;
   /// The name of the candidate that it came from.
   std::string method;
+  /// The parts of the column sums that its epilogue can keep, or 0.
+  int64_t sumParts = 0;
 
   PackedConv(const Node &original, ConvProblem problem, Blocks blocks, Generator generate,
              std::string method, size_t operands)

@@ -102,11 +102,10 @@ private:
 Block::Block(Emitter &k, const Group &group, int64_t tasksPerBlock)
     : conv(*group.anchor->as<PackedConv>()),
       tasks(conv.problem.images * conv.blocks.blocksPerImage * tasksPerBlock),
-      taskInBlock(k.task() % tasksPerBlock), input(k.scratch()),
+      number(k.task() / tasksPerBlock), taskInBlock(k.task() % tasksPerBlock), input(k.scratch()),
       weights(anchorOperand(k, group, 1)) {
   const ConvProblem &problem = conv.problem;
   const Blocks &blocks = conv.blocks;
-  Int number = k.task() / tasksPerBlock;
   Int inImage = number % blocks.blocksPerImage;
   image = problem.images == 1 ? 0 : number / blocks.blocksPerImage;
   isLast = k.equal(inImage, blocks.blocksPerImage - 1);

@@ -16,6 +16,8 @@ struct Block {
   const PackedConv &conv;
   /// Of the whole kernel.
   int64_t tasks;
+  /// Counted across the batch.
+  Int number;
   Int taskInBlock;
   Pointer input;
   Pointer weights;

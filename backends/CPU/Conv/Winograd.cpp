@@ -1,6 +1,7 @@
 #include "CPU/Conv/Epilogue.h"
 #include "CPU/Conv/Methods.h"
-#include "CPU/Conv/WinogradPlan.h"
+#include "CPU/Conv/Panels.h"
+#include "CPU/Conv/WinogradWeights.h"
 #include "CPU/Expressions.h"
 #include "Support/Arithmetic.h"
 
@@ -8,8 +9,6 @@
 
 namespace ingot::cpu {
 namespace {
-
-using Transform = std::vector<Vec> (WinogradAxis::*)(std::span<const Vec>) const;
 
 /// Divides by a number that is known to divide, although `multiple` may have wrapped around.
 Vec divideExactly(Vec multiple, uint32_t divisor) {
@@ -32,6 +31,7 @@ public:
         outputBytes_(plan.panelsPerTask * tiling_.rowBytes()) {}
 
   Launch generate() {
+    epilogue_.startSums(loop_);
     Int patches = products_.patchesInBlock();
     auto transformBlock = [&](Int firstInput, int64_t inputs) {
       k_.loop(patches, [&](Int patch) { transformWindow(patch, firstInput, inputs); });
@@ -54,23 +54,16 @@ public:
   }
 
 private:
-  /// Down the columns and then along the rows. `load` gets the row and column of a point, and
-  /// `store` the row-major position of a result.
-  void transform(Transform along, FunctionRef<Vec(int, int)> load,
+  void transform(AxisTransform along, FunctionRef<Vec(int, int)> load,
                  FunctionRef<void(int64_t, Vec)> store) const {
-    std::vector<std::vector<Vec>> rows;
-    for (int x = 0; x < plan_.horizontal.points(); ++x) {
-      std::vector<Vec> column;
-      for (int y = 0; y < plan_.vertical.points(); ++y)
-        column.push_back(load(y, x));
-      column = (plan_.vertical.*along)(column);
-      rows.resize(column.size());
-      for (size_t y = 0; y < column.size(); ++y)
-        rows[y].push_back(column[y]);
-    }
-    for (int64_t position = 0; const std::vector<Vec> &row : rows)
-      for (Vec value : (plan_.horizontal.*along)(row))
-        store(position++, value);
+    transformPlane(plan_.vertical, plan_.horizontal, along,
+                   {plan_.vertical.points(), plan_.horizontal.points()}, load, store);
+  }
+
+  /// A patch's image, and its row and column among that image's patches.
+  std::vector<Int> locate(Int patch) const {
+    return unflatten(block_.firstRow * problem_.output[1] + patch,
+                     std::array{result_[0], problem_.output[0] / result_[0], problem_.output[1]});
   }
 
   /// The positions along one axis of a patch's window.
@@ -83,13 +76,13 @@ private:
   }
 
   void transformWindow(Int patch, Int firstInput, int64_t inputs) const {
-    std::vector<Int> at = unflatten(patch, problem_.output);
+    std::vector<Int> at = locate(patch);
     int64_t sourceBytes = byteSize(problem_.kind);
     int64_t pixelBytes = problem_.inputChannels() * sourceBytes;
-    std::vector<Int> columns = windowAlong(1, at[1]);
+    std::vector<Int> columns = windowAlong(1, at[2]);
     std::vector<std::vector<Pointer>> pixels;
-    for (Int y : windowAlong(0, block_.firstRow + at[0])) {
-      Int line = (block_.image * problem_.input[0] + y) * problem_.input[1];
+    for (Int y : windowAlong(0, at[1])) {
+      Int line = (at[0] * problem_.input[0] + y) * problem_.input[1];
       Pointer start = x_ + firstInput * sourceBytes + (line + columns[0]) * pixelBytes;
       Condition isInRows = k_.within(y, problem_.input[0]);
       std::vector<Pointer> &row = pixels.emplace_back();
@@ -118,10 +111,10 @@ private:
   };
 
   Corner cornerOf(Int patch) const {
-    std::vector<Int> at = unflatten(patch, problem_.output);
-    Int y = (block_.firstRow + at[0]) * side_[0];
-    Int x = at[1] * side_[1];
-    return {y, x, (block_.image * result_[1] + y) * result_[2] + x};
+    std::vector<Int> at = locate(patch);
+    Int y = at[1] * side_[0];
+    Int x = at[2] * side_[1];
+    return {y, x, (at[0] * result_[1] + y) * result_[2] + x};
   }
 
   void transformSums(Int patch, const Corner &corner, Pointer outputs) const {
@@ -171,11 +164,28 @@ private:
   int64_t outputBytes_;
 };
 
+Value transformedWeights(const Layer &layer, const WinogradPlan &plan) {
+  if (layer.hasConstantWeights())
+    return layer.packLater(plan.weightsType(), [=](const Tensor &canonical, Tensor &packed) {
+      plan.pack(canonical, packed);
+    });
+  Value panels = packPanels(layer.b, layer.canonicalWeights(), plan.tiling.sectionChannels,
+                            plan.tiling.width(), 1);
+  return layer.b.graph().apply(WinogradWeights(plan), {panels});
+}
+
+double cyclesOf(const Layer &layer, const WinogradPlan &plan) {
+  if (layer.problem.isInteger())
+    return plan.cycles(2.5, 2.2);
+  constexpr double writtenPerCycle = 4;
+  auto transformed = static_cast<double>(layer.hasConstantWeights() ? 0 : plan.weightsType().bytes());
+  return plan.cycles(3.6, 3.5) + transformed / writtenPerCycle;
+}
+
 Value lowerWinograd(Layer layer, const WinogradPlan &plan) {
-  Value weights = layer.packLater(plan.weightsType(), [=](const Tensor &canonical, Tensor &packed) {
-    plan.pack(canonical, packed);
-  });
+  Value weights = transformedWeights(layer, plan);
   layer.problem = plan.patches;
+  layer.keepsSums = true;
   return layer.run(
       plan.blocks(),
       [=](Emitter &k, const Group &group) { return WinogradGenerator(k, group, plan).generate(); },
@@ -208,8 +218,8 @@ void proposeWinograd(const Layer &layer, Candidates &candidates) {
   // Transformed weights of 16-bit floats would have to be rounded again, and NEON's dot products
   // take only bytes.
   bool suitsKind =
-      problem.isInteger() ? !uses(layer.target, Path::NeonDot) : problem.kind == ElemKind::F32;
-  if (!suitsKind || !layer.hasConstantWeights() || problem.window.strides != Shape{1, 1} ||
+      problem.isInteger() ? !uses(layer.target, Path::NeonDot) && layer.hasConstantWeights() : problem.kind == ElemKind::F32;
+  if (!suitsKind || problem.window.strides != Shape{1, 1} ||
       problem.window.dilations != Shape{1, 1} || problem.taps() == 1)
     return;
   for (int height : patchSides(problem, 0))
@@ -218,7 +228,7 @@ void proposeWinograd(const Layer &layer, Candidates &candidates) {
       if (plan.isFeasible() && hasShortRows(plan) &&
           (!problem.isInteger() || plan.isExactFor(layer.constantWeights())))
         candidates.push_back({fmt::format("winograd {}x{}", height, width),
-                              problem.isInteger() ? plan.cycles(2.5, 2.2) : plan.cycles(3.6, 3.5),
+                              cyclesOf(layer, plan),
                               [=](const Layer &chosen) { return lowerWinograd(chosen, plan); }});
     }
 }

@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace ingot::cpu {
 namespace {
 
-/// The same input under windows that move by a patch.
+/// The same input under windows that move by a patch. The rows of all images form one image, so
+/// that a block can hold several small ones.
 ConvProblem inPatches(ConvProblem problem, const Shape &patch) {
   for (size_t axis = 0; axis < 2; ++axis) {
     int64_t patches = ceilDiv(problem.output[axis], patch[axis]);
@@ -18,6 +20,7 @@ ConvProblem inPatches(ConvProblem problem, const Shape &patch) {
     problem.size[axis] += patch[axis] - 1;
     problem.output[axis] = patches;
   }
+  problem.output[0] *= std::exchange(problem.images, 1);
   return problem;
 }
 

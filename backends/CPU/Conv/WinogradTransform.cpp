@@ -29,6 +29,12 @@ Vec addMultiple(Vec sum, double factor, Vec x) {
   return factor > 0 ? sum + multiple : sum - multiple;
 }
 
+Vec addMultiple(std::optional<Vec> sum, double factor, Vec x) {
+  return sum           ? addMultiple(*sum, factor, x)
+         : factor == 1 ? x
+                       : x * x.emitter->constantLike(x, factor);
+}
+
 /// The sum of coefficients[i] * values[first + 2 * i], whose last coefficient is 1.
 Vec combineAlternate(std::span<const double> coefficients, std::span<const Vec> values,
                      size_t first) {
@@ -104,11 +110,7 @@ std::vector<Vec> WinogradAxis::transformSums(std::span<const Vec> sums) const {
   std::vector<Vec> results;
   for (int power = 0; power < outputs_; ++power) {
     std::optional<Vec> sum;
-    auto add = [&](double factor, Vec x) {
-      sum = sum           ? addMultiple(*sum, factor, x)
-            : factor == 1 ? x
-                          : x * x.emitter->constantLike(x, factor);
-    };
+    auto add = [&](double factor, Vec x) { sum = addMultiple(sum, factor, x); };
     if (power == 0)
       add(1, sums.front());
     if (power == outputs_ - 1)
@@ -118,6 +120,36 @@ std::vector<Vec> WinogradAxis::transformSums(std::span<const Vec> sums) const {
     results.push_back(*sum);
   }
   return results;
+}
+
+std::vector<Vec> WinogradAxis::transformWeights(std::span<const Vec> taps) const {
+  std::vector<Vec> weights;
+  for (int point = 0; point < points(); ++point) {
+    std::optional<Vec> sum;
+    for (int tap = 0; tap < taps_; ++tap)
+      if (double factor = weightFactor(point, tap); factor != 0)
+        sum = addMultiple(sum, factor, taps[tap]);
+    weights.push_back(*sum);
+  }
+  return weights;
+}
+
+void transformPlane(const WinogradAxis &vertical, const WinogradAxis &horizontal,
+                    AxisTransform along, std::array<int, 2> extents,
+                    FunctionRef<Vec(int, int)> load, FunctionRef<void(int64_t, Vec)> store) {
+  std::vector<std::vector<Vec>> rows;
+  for (int x = 0; x < extents[1]; ++x) {
+    std::vector<Vec> column;
+    for (int y = 0; y < extents[0]; ++y)
+      column.push_back(load(y, x));
+    column = (vertical.*along)(column);
+    rows.resize(column.size());
+    for (size_t y = 0; y < column.size(); ++y)
+      rows[y].push_back(column[y]);
+  }
+  for (int64_t position = 0; const std::vector<Vec> &row : rows)
+    for (Vec value : (horizontal.*along)(row))
+      store(position++, value);
 }
 
 } // namespace ingot::cpu

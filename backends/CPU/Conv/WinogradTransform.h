@@ -6,6 +6,8 @@
 
 #include "CPU/Emitter.h"
 
+#include <array>
+
 namespace ingot::cpu {
 
 class WinogradAxis {
@@ -25,6 +27,8 @@ public:
   /// From a window to its values at the points, and from the sums at the points to the results.
   std::vector<Vec> transformInput(std::span<const Vec> window) const;
   std::vector<Vec> transformSums(std::span<const Vec> sums) const;
+  /// From the taps to the weights at the points, in floats.
+  std::vector<Vec> transformWeights(std::span<const Vec> taps) const;
 
 private:
   /// The coefficients, in x², of the product of (x² - p²) over all pairs but one.
@@ -38,5 +42,13 @@ private:
   std::vector<double> pairs_;
   int scale_ = 1;
 };
+
+using AxisTransform = std::vector<Vec> (WinogradAxis::*)(std::span<const Vec>) const;
+
+/// Transforms so many rows and columns, down the columns and then along the rows. `load` gets a row
+/// and a column, and `store` the row-major position of a result.
+void transformPlane(const WinogradAxis &vertical, const WinogradAxis &horizontal,
+                    AxisTransform along, std::array<int, 2> extents,
+                    FunctionRef<Vec(int, int)> load, FunctionRef<void(int64_t, Vec)> store);
 
 } // namespace ingot::cpu
