@@ -20,7 +20,8 @@ Launch generateColumns(Emitter &k, LoopNest nest) {
   k.loop(firstRow, k.min(firstRow + rowsPerPart, rows), 1, [&](Int row) {
     std::vector<Int> coordinates = unflatten(row, rowExtents);
     forEachVector(k, columns, width, [&](Int column, int lanes) {
-      Positions positions{.coordinates = coordinates, .axis = columnAxis, .lanes = lanes, .part = part};
+      Positions positions{
+          .coordinates = coordinates, .axis = columnAxis, .lanes = lanes, .part = part};
       positions.coordinates.push_back(column);
       if (nest.result.empty())
         addToSums(k, nest, positions, std::nullopt);

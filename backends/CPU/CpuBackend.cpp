@@ -10,6 +10,7 @@
 #include "Cache/CacheFolder.h"
 #include "Lowering/ColumnSums.h"
 #include "Lowering/Reshapes.h"
+#include "Lowering/Widenings.h"
 #include "Support/Fields.h"
 #include "Support/Machine.h"
 #include "Support/ThreadPool.h"
@@ -130,7 +131,7 @@ private:
     function =
         chooseProviders(function, target_, mustBeStored ? CpuKernels::Generated : config_.kernels,
                         tuner ? &*tuner : nullptr, packing, cycles);
-    function = splitColumnSums(foldConstants(std::move(function)), sumPartsOf);
+    function = splitColumnSums(repeatWidenings(foldConstants(std::move(function))), sumPartsOf);
     Program program = buildProgram(std::move(function), [](const Graph &graph) {
       std::vector<Group> groups = fuse(graph);
       attachColumnSums(graph, groups, sumPartsOf);

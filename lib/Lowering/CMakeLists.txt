@@ -2,6 +2,7 @@ ingot_library(Lowering
   SOURCES Addresses.cpp Concatenations.cpp ConvProblem.cpp Fusion.cpp LoopNest.cpp LowerToLoops.cpp
           MemoryPlanner.cpp Program.cpp ProgramSlicer.cpp Reshapes.cpp
           ColumnSums.cpp
+          Widenings.cpp
           RowRegions.cpp RowStages.cpp
           Transfers.cpp
   USES Ops Runtime)

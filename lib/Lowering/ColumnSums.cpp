@@ -31,18 +31,20 @@ bool isLongColumnSum(const Node &node) {
          rowsOf(x) > mostRowsPerPart;
 }
 
-/// For each node, the latest that is not elementwise and reaches it through elementwise nodes of
-/// its shape.
+/// For each node, the latest kernel that is not elementwise and reaches it through elementwise
+/// nodes of its shape, if there is one.
 std::vector<const Node *> findSources(const Graph &graph) {
   std::vector<const Node *> sources(graph.size());
   for (const Node &node : graph.nodes()) {
     const Node *&source = sources[node.id];
-    if (!node.as<Elementwise>())
-      source = &node;
+    if (!node.as<Elementwise>()) {
+      source = needsKernel(node) ? &node : nullptr;
+      continue;
+    }
     for (Value operand : node.operands)
-      if (const Node *candidate = sources[operand.node().id];
-          operand.shape() == node.result().shape() && (!source || candidate->id > source->id))
-        source = candidate;
+      if (const Node *other = sources[operand.node().id];
+          other && operand.shape() == node.result().shape() && (!source || other->id > source->id))
+        source = other;
   }
   return sources;
 }
@@ -50,10 +52,9 @@ std::vector<const Node *> findSources(const Graph &graph) {
 /// Whether it reads what has the shape of its rows only at the position being summed.
 bool isSumOfElementwise(const Group &group) {
   return group.root().as<ColumnSums>() &&
-         std::ranges::all_of(std::span(group.members).first(group.members.size() - 1),
-                             [](const Group::Member &member) {
-                               return member.node->as<Elementwise>() != nullptr;
-                             });
+         std::ranges::all_of(
+             std::span(group.members).first(group.members.size() - 1),
+             [](const Group::Member &member) { return member.node->as<Elementwise>() != nullptr; });
 }
 
 bool canCarry(const Group &carrier, const Group &sum, PartsOfAnchor partsOf) {
@@ -62,7 +63,9 @@ bool canCarry(const Group &carrier, const Group &sum, PartsOfAnchor partsOf) {
   if (root.as<ColumnSums>())
     return root.operands[0].shape() == shape && root.result().type() == sum.root().result().type();
   int64_t parts = sum.root().as<ColumnSums>()->parts;
-  auto isReshapedResult = [&](Value x) { return x != root.result() && storageOf(x) == root.result(); };
+  auto isReshapedResult = [&](Value x) {
+    return x != root.result() && storageOf(x) == root.result();
+  };
   if (carrier.slot || root.results.size() != 1 || root.result().shape() != shape ||
       std::ranges::any_of(sum.operands, isReshapedResult) ||
       (!carrier.sums.empty() && carrier.sums[0].root().as<ColumnSums>()->parts != parts))
@@ -89,8 +92,8 @@ Function splitColumnSums(const Function &function, PartsOfAnchor partsOf) {
     if (!isLongColumnSum(node))
       return keep;
     Value x = node.operands[0];
-    const Node &source = *sources[x.node().id];
-    int64_t parts = source.result().shape() == x.shape() ? partsOf(source) : 0;
+    const Node *source = sources[x.node().id];
+    int64_t parts = source ? partsOf(*source) : 0;
     if (parts == 0)
       parts = ceilDiv(rowsOf(x), mostRowsPerPart / 4);
     Value partial = r.graph().apply(ColumnSums(parts), {r.map(x)});
@@ -113,7 +116,8 @@ void attachColumnSums(const Graph &graph, std::vector<Group> &groups, PartsOfAnc
       if (latest && std::ranges::count(group.operands, latest->root().result()) > 0 &&
           !latest->root().as<ColumnSums>() && canCarry(*latest, group, partsOf))
         writer = latest;
-      else if (lastAlone > latest && sharesOperand(*lastAlone) && canCarry(*lastAlone, group, partsOf))
+      else if (lastAlone > latest && sharesOperand(*lastAlone) &&
+               canCarry(*lastAlone, group, partsOf))
         writer = lastAlone;
       else
         lastAlone = &group;

@@ -4,6 +4,7 @@
 
 #include "Lowering/Fusion.h"
 #include "Ops/Operator.h"
+#include "Support/FunctionRef.h"
 
 namespace ingot {
 

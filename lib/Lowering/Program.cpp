@@ -86,8 +86,9 @@ void planTemporaries(Program &program) {
       if (program.buffers[result].location.area != Area::Temporary ||
           !written.insert(result).second)
         continue;
-      std::optional<size_t> replaced =
-          result == call.arguments[call.group.operands.size()] ? replaceableOperand(call) : std::nullopt;
+      std::optional<size_t> replaced = result == call.arguments[call.group.operands.size()]
+                                           ? replaceableOperand(call)
+                                           : std::nullopt;
       offsetOf(result) = replaced ? offsetOf(*replaced) : planner.allocate(bytesOf(result));
       if (replaced)
         lastUser[*replaced] = nullptr;

@@ -1,4 +1,5 @@
 ingot_test(CPU
   SOURCES BackendTest.cpp ConvTest.cpp LoopsTest.cpp RowsTest.cpp SparseTest.cpp TunerTest.cpp
+          ColumnSumsTest.cpp
   USES Testing)
 ingot_test(InstructionSets SOURCES AmxTest.cpp SelfCheckTest.cpp USES Testing)

@@ -149,7 +149,7 @@ TEST_P(Generated, WinogradWithEachPatch) {
     for (const char *patch : {"2x2", "2x4", "4x2", "4x4"})
       for (const Shape &channels : {Shape{1, random.integer(1, 90), random.integer(1, 50)},
                                     Shape{pick(random, {4, 20}), pick(random, {4, 8, 64}), 6}})
-        if (kind == F32 || target.channelsPerWord < 4)
+        if (kind == F32 || !uses(target, Path::NeonDot))
           checkMethod(fmt::format("winograd {}", patch), random,
                       planarLayer(random, kind, channels, {3, 3}, unitWindow));
 }

@@ -33,7 +33,10 @@ void Epilogue::emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels)
                                          Opcode::Sin, Opcode::Cos, Opcode::Atan},
                               apply->opcode);
   });
-  int width = k_.target().lanesOf(4) * k_.target().interleaved(!nest_.sums.empty() ? k_.target().vectorRegisters / 8 : needsRegisters ? 4 : 8);
+  int width = k_.target().lanesOf(4) * k_.target().interleaved(!nest_.sums.empty()
+                                                                   ? k_.target().vectorRegisters / 8
+                                                               : needsRegisters ? 4
+                                                                                : 8);
   forEachVector(k_, channels, width, [&](Int first, int lanes) {
     Positions positions{coordinates, channelAxis, lanes, {}, part_};
     Int channel = positions.coordinates.emplace_back(firstChannel + first);
@@ -52,7 +55,8 @@ void Epilogue::prefetch(Int pixel, Int firstChannel) const {
   auto fetchLoads = [&](const Expression &expression) {
     for (const Term &term : expression)
       if (const auto *load = std::get_if<Term::Load>(&term.form))
-        if (load->address.strides == stridesOf(nest_.extents) && fetched.insert(load->argument).second)
+        if (load->address.strides == stridesOf(nest_.extents) &&
+            fetched.insert(load->argument).second)
           k_.prefetch(k_.argument(load->argument) + element * byteSize(term.kind));
   };
   fetchLoads(nest_.result);

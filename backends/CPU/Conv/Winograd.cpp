@@ -178,7 +178,8 @@ double cyclesOf(const Layer &layer, const WinogradPlan &plan) {
   if (layer.problem.isInteger())
     return plan.cycles(2.5, 2.2);
   constexpr double writtenPerCycle = 4;
-  auto transformed = static_cast<double>(layer.hasConstantWeights() ? 0 : plan.weightsType().bytes());
+  auto transformed =
+      static_cast<double>(layer.hasConstantWeights() ? 0 : plan.weightsType().bytes());
   return plan.cycles(3.6, 3.5) + transformed / writtenPerCycle;
 }
 
@@ -217,8 +218,9 @@ void proposeWinograd(const Layer &layer, Candidates &candidates) {
   const ConvProblem &problem = layer.problem;
   // Transformed weights of 16-bit floats would have to be rounded again, and NEON's dot products
   // take only bytes.
-  bool suitsKind =
-      problem.isInteger() ? !uses(layer.target, Path::NeonDot) && layer.hasConstantWeights() : problem.kind == ElemKind::F32;
+  bool suitsKind = problem.isInteger()
+                       ? !uses(layer.target, Path::NeonDot) && layer.hasConstantWeights()
+                       : problem.kind == ElemKind::F32;
   if (!suitsKind || problem.window.strides != Shape{1, 1} ||
       problem.window.dilations != Shape{1, 1} || problem.taps() == 1)
     return;
@@ -227,8 +229,7 @@ void proposeWinograd(const Layer &layer, Candidates &candidates) {
       WinogradPlan plan(problem, layer.target, height, width);
       if (plan.isFeasible() && hasShortRows(plan) &&
           (!problem.isInteger() || plan.isExactFor(layer.constantWeights())))
-        candidates.push_back({fmt::format("winograd {}x{}", height, width),
-                              cyclesOf(layer, plan),
+        candidates.push_back({fmt::format("winograd {}x{}", height, width), cyclesOf(layer, plan),
                               [=](const Layer &chosen) { return lowerWinograd(chosen, plan); }});
     }
 }
