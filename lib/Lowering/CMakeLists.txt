@@ -5,4 +5,8 @@ ingot_library(Lowering
           Widenings.cpp
           RowRegions.cpp RowStages.cpp
           Transfers.cpp
+          Schedule/Offsets.cpp
+          Schedule/Order.cpp
+          Schedule/Overlap.cpp
+          Schedule/Schedule.cpp
   USES Ops Runtime)

@@ -2,6 +2,7 @@
 
 #include "IR/Text.h"
 #include "Lowering/MemoryPlanner.h"
+#include "Ops/Collectives.h"
 #include "Ops/Elementwise.h"
 #include "Ops/Movement.h"
 #include "Support/Memory.h"
@@ -50,7 +51,9 @@ void assignBuffers(Program &program, std::vector<Group> groups) {
 
   for (Group &group : groups) {
     Values results = group.results();
-    if (std::ranges::all_of(results, [](Value result) { return result.type().size() == 0; }))
+    // The other devices wait for a collective, even if nothing arrives here.
+    if (!group.root().as<Collective>() &&
+        std::ranges::all_of(results, [](Value result) { return result.type().size() == 0; }))
       continue;
     Program::Call &call = program.calls.emplace_back(Program::Call{std::move(group)});
     for (const Values *values : {&call.group.operands, &results})

@@ -19,6 +19,11 @@ ingot_library(Runtime
           Gpu/VendorLibrary.cpp
           BundleHost.cpp
           Ledger.cpp
+          BackgroundQueue.cpp
+          BoundSteps.cpp
+          HostStatefulSlot.cpp
+          Pager.cpp
+          TemporaryFile.cpp
           Mesh.cpp
           Gpu/StoredKernels.cpp
   USES Tensor

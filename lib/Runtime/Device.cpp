@@ -37,6 +37,13 @@ int64_t Device::capacityBytes() const {
                                                         : std::min(all, config_.deviceMemory));
 }
 
+int64_t Device::pagedCapacity(double factor) const {
+  if (!(factor >= 1))
+    fail(ErrorCode::InvalidArgument, "the paging factor is {}, and must be at least 1", factor);
+  constexpr double most = 0x1p62;
+  return static_cast<int64_t>(std::min(most, factor * static_cast<double>(capacityBytes())));
+}
+
 void Device::requireRoom(int64_t neededBytes, int64_t freeBytes) const {
   if (neededBytes > freeBytes)
     fail(ErrorCode::OutOfMemory, "needs {} on {}, which has {} free", formatBytes(neededBytes),

@@ -31,6 +31,8 @@ public:
 
   int64_t usedBytes() const { return ledger_.usedBytes(); }
   int64_t capacityBytes() const;
+  /// What it may hold if memory is paged, up to `factor` times its capacity.
+  int64_t pagedCapacity(double factor) const;
 
   /// Zeros, in the host memory that this device reaches best. If that is its own, they count as
   /// used. Throws OutOfMemory if they do not fit.

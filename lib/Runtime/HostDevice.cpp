@@ -1,5 +1,6 @@
 #include "Runtime/HostDevice.h"
 
+#include "Runtime/HostStatefulSlot.h"
 #include "Support/Arithmetic.h"
 #include "Support/Machine.h"
 #include "Support/Memory.h"
@@ -33,68 +34,23 @@ class HostDevice::Slot final : public ExecutionSlot {
 public:
   Slot(std::shared_ptr<const Reservation> reservation, std::optional<unsigned> node)
       : reservation_(std::move(reservation)), artifact_(*reservation_->artifact), node_(node),
-        temporaries_(allocateTemporaries(artifact_.temporaryBytes, node)) {
-    for (const Artifact::Step &step : artifact_.steps)
-      for (Location location : step.arguments)
-        addArgument(location);
-  }
+        temporaries_(allocateTemporaries(artifact_.temporaryBytes, node)),
+        steps_(artifact_, temporaries_.get()) {}
 
   void runUntil(const std::atomic<bool> &stops, ExecutionContext &context) override {
-    using Clock = std::chrono::steady_clock;
     std::shared_ptr<ThreadPool> pool = ThreadPool::global(node_);
     ThreadPool::Visit visit(*pool);
-    for (auto [argument, port] : inputArguments_)
-      arguments_[argument] = context.inputs.at(port->name).data();
-    for (auto [argument, port] : outputArguments_)
-      arguments_[argument] = context.outputs.at(port->name).data();
-    context.kernelTimes.clear();
-    std::span<void *const> remaining = arguments_;
-    for (const Artifact::Step &step : artifact_.steps) {
-      if (stops.load(std::memory_order_relaxed))
-        return;
-      std::span<void *const> arguments = remaining.first(step.arguments.size());
-      remaining = remaining.subspan(arguments.size());
-      auto start = context.recordKernelTimes ? Clock::now() : Clock::time_point();
-      try {
-        static_cast<const HostKernel &>(*step.kernel).run(arguments, *pool);
-      } catch (const Error &error) {
-        fail(error.code(), "{} {}: {}", step.operators, quote(step.layer), error.what());
-      }
-      if (context.recordKernelTimes)
-        context.kernelTimes.push_back({step.layer, step.operators,
-                                       std::string(step.kernel->provider()), step.operations, start,
-                                       Clock::now() - start, std::string(step.kernel->method()),
-                                       step.operandKind, step.bytes});
-    }
+    steps_.bind(context);
+    for (size_t step = 0; step < steps_.size() && !stops.load(std::memory_order_relaxed); ++step)
+      steps_.runKernel(step, context, *pool);
   }
 
 private:
-  void addArgument(Location location) {
-    void *&address = arguments_.emplace_back();
-    switch (location.area) {
-    case Location::Area::Constant: // Kernels write only their results.
-      address = const_cast<std::byte *>(artifact_.constants[location.position].data());
-      break;
-    case Location::Area::Input:
-      inputArguments_.emplace_back(arguments_.size() - 1, &artifact_.inputs[location.position]);
-      break;
-    case Location::Area::Output:
-      outputArguments_.emplace_back(arguments_.size() - 1, &artifact_.outputs[location.position]);
-      break;
-    case Location::Area::Temporary:
-      address = temporaries_.get() + location.position;
-      break;
-    }
-  }
-
   std::shared_ptr<const Reservation> reservation_;
   const Artifact &artifact_;
   std::optional<unsigned> node_;
   std::shared_ptr<std::byte> temporaries_;
-  /// Those of all steps, in a row.
-  std::vector<void *> arguments_;
-  /// The positions in that row that each request fills in.
-  std::vector<std::pair<size_t, const Port *>> inputArguments_, outputArguments_;
+  BoundSteps steps_;
 };
 
 HostDevice::HostDevice(const DeviceConfig &config) : Device(config) {
@@ -140,8 +96,30 @@ HostDevice::load(const std::shared_ptr<const Artifact> &artifact, unsigned count
   return slots;
 }
 
-std::unique_ptr<StatefulSlot> HostDevice::loadStateful(StatefulNetwork /*network*/) {
-  fail(ErrorCode::Unsupported, "{} cannot hold variables", describe());
+std::unique_ptr<StatefulSlot> HostDevice::loadStateful(StatefulNetwork network) {
+  std::optional<unsigned> node = config().numaNode;
+  std::vector<Tensor> constants;
+  for (auto &artifact : network.artifacts) {
+    if (node)
+      artifact = copyToNode(*artifact, *node);
+    constants.insert(constants.end(), artifact->constants.begin(), artifact->constants.end());
+  }
+
+  int64_t usedBefore = usedBytes();
+  HostStatefulSlot::Memory memory{.node = node, .entries = reserve(0, constants)};
+  memory.constantBytes = usedBytes() - usedBefore;
+  int64_t bytes = HostStatefulSlot::areaBytes(network);
+  int64_t free = capacityBytes() - usedBytes();
+  if (network.pagingFactor > 1 && bytes > free) {
+    requireRoom(bytes, pagedCapacity(network.pagingFactor) - usedBytes());
+    memory.residentBytes = bytes = free;
+  }
+  memory.entries.push_back(reserve(bytes).front());
+  if (!memory.residentBytes)
+    memory.area = allocateTemporaries(bytes, node);
+  return withContext(describe(), [&] {
+    return std::make_unique<HostStatefulSlot>(std::move(network), std::move(memory));
+  });
 }
 
 } // namespace ingot

@@ -5,6 +5,14 @@
 
 namespace ingot {
 
+/// The steps of an artifact that take one buffer, in order. A temporary holds nothing before the
+/// first and after the last.
+struct BufferUse {
+  Location location;
+  int64_t bytes = 0;
+  std::vector<size_t> steps;
+};
+
 /// Artifacts that run one at a time on one device, and share their temporaries and their variables.
 struct StatefulNetwork {
   std::vector<std::shared_ptr<const Artifact>> artifacts;
@@ -15,6 +23,8 @@ struct StatefulNetwork {
   int64_t swapBytes = 0;
   /// Above 1, the temporaries are paged on demand, up to so many times the device's capacity.
   double pagingFactor = 1;
+  /// For paging: the buffers of each artifact.
+  std::vector<std::vector<BufferUse>> uses;
   /// Null if there are no collectives. It outlives the slot.
   Communicator *communicator = nullptr;
   /// For a device on the host. Null: its usual one.

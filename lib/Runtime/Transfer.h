@@ -33,8 +33,11 @@ struct Transfer final : Kernel {
 
   int64_t swapOffset = 0;
 
-  /// So many of the following steps may run meanwhile, and touch nothing that it writes. Those that
-  /// run in the background start and end in their order. Others may overtake them.
+  /// Those in the background start and end in their order, and others may overtake them. For a
+  /// collective this is its lane, so it is the same on all devices.
+  bool inBackground = false;
+  /// In the background, so many of the following steps may run meanwhile. They touch nothing that
+  /// it writes, and write nothing that it reads.
   int64_t stepsAlongside = 0;
 
   bool isCollective() const { return kind == Kind::AllReduce || kind == Kind::Exchange; }

@@ -1,0 +1,19 @@
+// What happens to a schedule, in this order.
+#pragma once
+
+#include "Lowering/Schedule/Schedule.h"
+
+namespace ingot {
+
+/// Lets every reader of a variable's old value run before the writer of its new one, or else has
+/// that write a temporary, which is then copied. It also moves calls where they need less memory,
+/// and puts off those that would wait for the background. Collectives keep their order.
+void order(Schedule &schedule);
+
+/// Starts transfers early and awaits them late, as far as the live bytes stay within `limit`.
+void overlap(Schedule &schedule, int64_t limit, const SwapLink &link);
+
+/// Places the temporaries, and what is swapped, in one area each.
+void assignOffsets(Schedule &schedule);
+
+} // namespace ingot
