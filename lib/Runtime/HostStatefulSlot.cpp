@@ -3,6 +3,7 @@
 #include "Support/Arithmetic.h"
 #include "Support/Memory.h"
 #include "Support/ThreadPool.h"
+#include "Tensor/Kinds.h"
 
 #include <malloc.h>
 
