@@ -19,12 +19,14 @@ void requireImageFits(const BuiltIn &network, int64_t height, int64_t width) {
 
 } // namespace
 
-void BuiltIn::build(Function &function, Parameters &parameters, const Shape &input,
-                    Head head) const {
-  requireImageFits(*this, input[2], input[3]);
-  Layers layers(function, parameters);
+void BuiltIn::build(Function &function, Parameters &parameters, const Shape &input, Head head,
+                    const TrainingOptions &options) const {
+  Layers layers(function, parameters, options);
   Builder &b = layers.b;
-  Value x = features(layers, channelsLast(b.input("input", {ElemKind::F32, input})));
+  Value x = b.input("input", {ElemKind::F32, input});
+  x = options.takesChannelsLast ? x : channelsLast(x);
+  requireImageFits(*this, extent(x, 1), extent(x, 2));
+  x = features(layers, x);
   if (head == Head::AveragePool)
     x = b.name("avgpool", b.mean(x, {1, 2}, true));
   b.output("output", head == Head::Classifier ? classifier(layers, x) : channelsFirst(x));

@@ -29,8 +29,9 @@ struct BuiltIn {
   std::vector<std::string> optionalPrefixes;
   Parameters::Aliases aliases;
 
-  /// From "input", which is NCHW, to "output": logits, or else NCHW.
-  void build(Function &function, Parameters &parameters, const Shape &input, Head head) const;
+  /// From "input", by default NCHW, to "output": logits, or else NCHW.
+  void build(Function &function, Parameters &parameters, const Shape &input, Head head,
+             const TrainingOptions &options = {}) const;
 };
 
 const std::vector<BuiltIn> &builtIns();

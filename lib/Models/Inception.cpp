@@ -151,7 +151,7 @@ Value inceptionV3Features(Layers &nn, Value x) {
 BuiltIn googLeNet() {
   return {.name = "googlenet",
           .features = googLeNetFeatures,
-          .classifier = &Layers::pooledLogits,
+          .classifier = [](Layers &nn, Value x) { return nn.pooledLogits(x, 0.2); },
           .stemLayers = stemOf({"conv1"}),
           .smallestSide = 15,
           .optionalPrefixes = {"aux1.", "aux2."}};
@@ -160,7 +160,7 @@ BuiltIn googLeNet() {
 BuiltIn inceptionV3() {
   return {.name = "inception_v3",
           .features = inceptionV3Features,
-          .classifier = &Layers::pooledLogits,
+          .classifier = [](Layers &nn, Value x) { return nn.pooledLogits(x, 0.5); },
           .stemLayers = stemOf({"Conv2d_1a_3x3", "Conv2d_2a_3x3", "Conv2d_2b_3x3"}),
           .resizedSide = 342,
           .croppedSide = 299,

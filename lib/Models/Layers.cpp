@@ -37,8 +37,9 @@ Value Layers::batchNorm(const std::string &name, Value x, double epsilon, float 
   int64_t channels = extent(x, -1);
   Value scale = parameter(name + ".weight", {channels}, {gain, 0.1F * gain});
   Value shift = bias(name, channels);
-  Value mean = parameter(name + ".running_mean", {channels}, {0, 0.05F});
-  Value variance = parameter(name + ".running_var", {channels}, {1, 0.1F});
+  float spread = options_.isForTraining ? 0 : 0.1F;
+  Value mean = parameter(name + ".running_mean", {channels}, {0, spread / 2});
+  Value variance = parameter(name + ".running_var", {channels}, {1, spread});
   return b.name(name, b.batchNorm(x, scale, shift, mean, variance, epsilon));
 }
 
@@ -89,12 +90,24 @@ Value Layers::hiddenLinear(const std::string &name, Value x, int64_t outputs) {
 }
 
 Value Layers::logits(const std::string &name, Value x) {
-  int64_t classes = parameters_.storedRows(name + ".weight").value_or(1000);
-  Value sums = b.matmul(x, b.transpose(weights(name, {classes, extent(x, 1)}), {1, 0}));
-  return b.name(name, sums + bias(name, classes));
+  std::optional<int64_t> stored = parameters_.storedRows(name + ".weight");
+  int64_t classes = options_.classes > 0 ? options_.classes : stored.value_or(1000);
+  bool startsAnew = stored ? classes != *stored : options_.isForTraining && parameters_.isSeeded();
+  auto seeded = [&](const char *suffix, const Shape &shape, float deviation) {
+    return b.parameter(name + suffix, parameters_.getSeeded(name + suffix, shape, {0, deviation}));
+  };
+  // So small that at first all classes are about equally likely.
+  float deviation = 0.2F / std::sqrt(static_cast<float>(extent(x, 1)));
+  Shape shape = {classes, extent(x, 1)};
+  Value matrix = startsAnew ? seeded(".weight", shape, deviation) : weights(name, shape);
+  Value sums = b.matmul(x, b.transpose(matrix, {1, 0}));
+  return b.name(name, sums + (startsAnew ? seeded(".bias", {classes}, 0) : bias(name, classes)));
 }
 
-Value Layers::pooledLogits(Value x) { return logits("fc", b.name("avgpool", b.mean(x, {1, 2}))); }
+Value Layers::pooledLogits(Value x, double dropoutRate) {
+  x = b.name("avgpool", b.mean(x, {1, 2}));
+  return logits("fc", dropoutRate > 0 ? b.dropout(x, dropoutRate) : x);
+}
 
 Value Layers::convolve(const std::string &layer, Value x, const Filter &filter) {
   auto [height, width] = filter.size;
@@ -116,7 +129,7 @@ Value Layers::bias(const std::string &layer, int64_t outputs) {
 }
 
 Value Layers::parameter(const std::string &name, const Shape &shape, Parameters::Spread seeded) {
-  return b.constant(parameters_.get(name, shape, seeded));
+  return b.parameter(name, parameters_.get(name, shape, seeded));
 }
 
 } // namespace ingot

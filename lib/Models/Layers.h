@@ -26,7 +26,8 @@ struct Filter {
 /// parameters. Profiles refer to those names, so a network must not change them.
 class Layers {
 public:
-  Layers(Function &function, Parameters &parameters) : b(function), parameters_(parameters) {}
+  Layers(Function &function, Parameters &parameters, const TrainingOptions &options = {})
+      : b(function), parameters_(parameters), options_(options) {}
 
   Value conv(const std::string &name, Value x, const Filter &filter);
   Value convWithBias(const std::string &name, Value x, const Filter &filter);
@@ -49,10 +50,10 @@ public:
 
   /// A linear layer on images of one pixel.
   Value hiddenLinear(const std::string &name, Value x, int64_t outputs);
-  /// The last linear layer, on [batch, features]. The weights file decides the number of classes.
+  /// The last linear layer, on [batch, features].
   Value logits(const std::string &name, Value x);
   /// The mean over the pixels as "avgpool", and then the logits as "fc".
-  Value pooledLogits(Value x);
+  Value pooledLogits(Value x, double dropoutRate = 0);
 
   Builder b;
 
@@ -63,6 +64,7 @@ private:
   Value parameter(const std::string &name, const Shape &shape, Parameters::Spread seeded);
 
   Parameters &parameters_;
+  TrainingOptions options_;
 };
 
 } // namespace ingot

@@ -16,6 +16,14 @@ using onnx::PortDef;
 
 constexpr const char *builtInInput = "input";
 
+/// Of a built-in network's input.
+template <typename Extent>
+std::vector<Extent> imageAxes(const TrainingOptions &options, Extent batch, Extent height,
+                              Extent width) {
+  return options.takesChannelsLast ? std::vector<Extent>{batch, height, width, 3}
+                                   : std::vector<Extent>{batch, 3, height, width};
+}
+
 /// A blob in a cache has no extension, but a ModelProto starts with the tag of its IR version.
 bool isOnnx(const std::string &path, std::string_view bytes) {
   return toLowerAscii(path).ends_with(".onnx") || bytes.starts_with('\x08');
@@ -79,14 +87,17 @@ void cutAt(const std::vector<std::string> &names, Graph &graph) {
 
 } // namespace
 
-Model::Model(const std::string &nameOrPath, const std::string &weightsPath, PortOptions ports)
-    : ports_(std::move(ports)) {
+Model::Model(const std::string &nameOrPath, const std::string &weightsPath, PortOptions ports,
+             const TrainingOptions &training)
+    : ports_(std::move(ports)), training_(training) {
+  if (training.classes < 0)
+    fail(ErrorCode::InvalidArgument, "a model cannot have {} classes", training.classes);
   auto builtIn = std::ranges::find(builtIns(), toLowerAscii(nameOrPath), &BuiltIn::name);
   if (builtIn != builtIns().end()) {
     network_ = &*builtIn;
     name_ = builtIn->name;
-    parameters_ = std::make_unique<Parameters>(weightsPath, builtIn->aliases);
-    inputs_ = {{builtInInput, "", ElemKind::F32, std::vector<Dimension>{"N", 3, "H", "W"}}};
+    parameters_ = std::make_unique<Parameters>(weightsPath, builtIn->aliases, training.seed);
+    inputs_ = {{builtInInput, "", ElemKind::F32, imageAxes<Dimension>(training, "N", "H", "W")}};
   } else {
     open(nameOrPath);
     if (!weightsPath.empty())
@@ -224,20 +235,23 @@ Function Model::buildFor(const std::string &functionName, const NamedTensors &va
     options.inputTypes.emplace(name, type);
   }
   if (isBuiltIn())
-    options.inputTypes.try_emplace(builtInInput, ElemKind::F32,
-                                   Shape{1, 3, network_->croppedSide, network_->croppedSide});
+    options.inputTypes.try_emplace(
+        builtInInput, ElemKind::F32,
+        imageAxes<int64_t>(training_, 1, network_->croppedSide, network_->croppedSide));
   return instantiate(functionName, options, Head::Classifier);
 }
 
-Function Model::instantiate(const std::string &functionName, const ImportOptions &options,
+Function Model::instantiate(const std::string &functionName, ImportOptions options,
                             Head head) const {
+  options.isForTraining = training_.isForTraining;
   if (onnx_)
     return onnx_->import(functionName, options);
   Function function(functionName);
   if (saved_)
     Rewriter(saved_->graph(), function.graph()).run([](Rewriter &, const Node &) { return keep; });
   else
-    network_->build(function, *parameters_, options.inputTypes.at(builtInInput).shape(), head);
+    network_->build(function, *parameters_, options.inputTypes.at(builtInInput).shape(), head,
+                    training_);
   if (!options.outputs.empty())
     cutAt(options.outputs, function.graph());
   return function;

@@ -22,7 +22,8 @@ struct PortOptions {
 class Model {
 public:
   /// `weightsPath` is for a built-in network, which is seeded without it.
-  Model(const std::string &nameOrPath, const std::string &weightsPath, PortOptions ports = {});
+  Model(const std::string &nameOrPath, const std::string &weightsPath, PortOptions ports = {},
+        const TrainingOptions &training = {});
 
   /// The built-in network's name, or the file's stem.
   const std::string &name() const { return name_; }
@@ -56,11 +57,11 @@ private:
   void open(const std::string &path);
   void applyPortOptions();
   void requireFit(const std::string &input, const Type &type) const;
-  Function instantiate(const std::string &functionName, const ImportOptions &options,
-                       Head head) const;
+  Function instantiate(const std::string &functionName, ImportOptions options, Head head) const;
 
   std::string name_;
   PortOptions ports_;
+  TrainingOptions training_;
   std::vector<onnx::PortDef> inputs_;
   const BuiltIn *network_ = nullptr;
   std::unique_ptr<Parameters> parameters_;

@@ -10,7 +10,8 @@
 
 namespace ingot {
 
-Parameters::Parameters(std::string path, const Aliases &aliases) : path_(std::move(path)) {
+Parameters::Parameters(std::string path, const Aliases &aliases, uint64_t seed)
+    : path_(std::move(path)), seed_(seed) {
   if (path_.empty())
     return;
   // PyTorch's data-parallel wrapper puts this before every name.
@@ -32,17 +33,23 @@ void Parameters::renameLinear(const std::string &from, const std::string &to) {
   stored_[to] = tensor;
 }
 
-Tensor Parameters::get(const std::string &name, const Shape &shape, Spread seeded) {
+Tensor Parameters::getSeeded(const std::string &name, const Shape &shape, Spread spread) {
   std::lock_guard lock(mutex_);
   if (auto given = given_.find(name); given != given_.end())
     return given->second;
-  if (path_.empty()) {
-    Tensor tensor({ElemKind::F32, shape});
-    Random random(digestOf(name).low);
-    for (float &element : tensor.elements<float>())
-      element = seeded.mean + seeded.deviation * random.bell();
-    return given_[name] = tensor;
-  }
+  Tensor tensor({ElemKind::F32, shape});
+  Random random(digestOf(seed_ == 0 ? name : fmt::format("{}#{}", name, seed_)).low);
+  for (float &element : tensor.elements<float>())
+    element = spread.mean + spread.deviation * random.bell();
+  return given_[name] = tensor;
+}
+
+Tensor Parameters::get(const std::string &name, const Shape &shape, Spread seeded) {
+  if (path_.empty())
+    return getSeeded(name, shape, seeded);
+  std::lock_guard lock(mutex_);
+  if (auto given = given_.find(name); given != given_.end())
+    return given->second;
   auto found = stored_.find(name);
   if (found == stored_.end())
     fail(ErrorCode::InvalidFile, "{}: has no tensor {}; are these another network's weights?",
@@ -76,7 +83,7 @@ void Parameters::requireAllUsed(const std::vector<std::string> &optionalPrefixes
 
 std::string Parameters::fingerprint() const {
   if (path_.empty())
-    return "seeded";
+    return seed_ == 0 ? "seeded" : fmt::format("seeded with {}", seed_);
   std::string digests;
   for (const auto &[name, tensor] : stored_)
     digests += digestOf(bytesOf(tensor)).hex();

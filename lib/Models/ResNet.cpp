@@ -57,7 +57,7 @@ Value features(Layers &nn, const ResNetDesign &design, Value x) {
 BuiltIn resNet(std::string name, const ResNetDesign &design) {
   return {.name = std::move(name),
           .features = [design](Layers &nn, Value x) { return features(nn, design, x); },
-          .classifier = &Layers::pooledLogits,
+          .classifier = [](Layers &nn, Value x) { return nn.pooledLogits(x); },
           .stemLayers = {"conv1", "bn1", "relu", "maxpool"},
           .optionalPrefixes = {"fc."}};
 }

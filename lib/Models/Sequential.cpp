@@ -5,6 +5,8 @@
 namespace ingot {
 namespace {
 
+constexpr double dropoutRate = 0.5;
+
 std::string featureLayer(int index) { return fmt::format("features.{}", index); }
 
 /// Numbers its layers as PyTorch's Sequential does, where a ReLU takes a number too.
@@ -34,7 +36,7 @@ std::vector<std::string> stemOf(int convolutions) {
 }
 
 struct HiddenLayer {
-  /// In the Sequential, where the dropouts of training take numbers too.
+  /// In the Sequential, where the dropouts take numbers too.
   int index;
   int64_t outputs;
 };
@@ -42,9 +44,12 @@ struct HiddenLayer {
 BuiltIn::Part classifierOf(int64_t pooledSide, HiddenLayer first, HiddenLayer second) {
   return [=](Layers &nn, Value x) {
     x = nn.flatten("flatten", nn.adaptiveAveragePool("avgpool", x, pooledSide));
+    bool dropsFirst = first.index > 0;
     for (auto [index, outputs] : {first, second}) {
+      x = dropsFirst ? nn.b.dropout(x, dropoutRate) : x;
       x = nn.hiddenLinear(fmt::format("classifier.{}", index), x, outputs);
       x = nn.relu(fmt::format("classifier.{}", index + 1), x);
+      x = dropsFirst ? x : nn.b.dropout(x, dropoutRate);
     }
     return nn.logits("classifier.6", nn.b.reshape(x, {x.shape()[0], second.outputs}));
   };

@@ -76,6 +76,7 @@ ElemKind Call::kind(const std::string &name, std::optional<ElemKind> byDefault) 
 
 Tensor Call::constant(Value value) { return scope_.import().constants.evaluate(value); }
 bool Call::isConstant(Value value) { return scope_.import().constants.isConstant(value); }
+bool Call::isForTraining() const { return scope_.import().isForTraining; }
 
 Shape Call::constantIntegers(Value value) {
   require(!isFloat(value.kind()), "needs integers, not {}", value.type());

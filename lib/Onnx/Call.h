@@ -55,6 +55,8 @@ public:
   double constantNumber(Value value);
   /// Whether the elements follow from the model alone, with no input.
   bool isConstant(Value value);
+  /// See ImportOptions.
+  bool isForTraining() const;
   /// A list that older operator sets have as an attribute and newer ones as an input.
   std::optional<Shape> integersFrom(const std::string &name, size_t input);
 

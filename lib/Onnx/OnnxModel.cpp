@@ -143,7 +143,8 @@ Function OnnxModel::import(const std::string &functionName, const ImportOptions 
 
     Function function(functionName);
     onnx::Import import{model_, function.graph(),
-                        onnx::ConstantEvaluator(options.inputValues, options.decidingInputs)};
+                        onnx::ConstantEvaluator(options.inputValues, options.decidingInputs),
+                        options.isForTraining};
     onnx::Scope scope(import);
     onnx::defineInputs(model_.graph, options, scope);
     std::set<std::string> names;

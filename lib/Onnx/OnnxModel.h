@@ -20,6 +20,9 @@ struct ImportOptions {
   std::vector<std::string> outputs;
   /// If set, it learns the inputs whose elements decide a shape, also one that was not at hand.
   std::set<std::string> *decidingInputs = nullptr;
+  /// Dropout and BatchNormalization become the layers that a training step switches, also where the
+  /// file sets their `training_mode`.
+  bool isForTraining = false;
 };
 
 /// An ONNX file. It keeps its open dimensions, and gives one Function for each set of input shapes.

@@ -25,8 +25,20 @@ Scope::Scope(const Scope &outer, const GraphDef &graph)
 
 void Scope::define(const std::string &name, Value value) {
   require(values_.emplace(name, value).second, "the value {} is defined twice", quote(name));
-  if (depth_ == 0 && value && value.name().empty() && !import_.graph.hasName(name))
+  if (value && !(constantOf(value) && isFloat(value.kind())))
+    keepName(name, value);
+}
+
+void Scope::keepName(const std::string &name, Value value) const {
+  if (depth_ == 0 && value.name().empty() && !import_.graph.hasName(name))
     import_.graph.setName(value, name);
+}
+
+Value Scope::addInitializer(const std::string &name, const Tensor &tensor) const {
+  Value value = import_.graph.apply(Constant(tensor));
+  if (value.rank() > 0)
+    keepName(name, value);
+  return value;
 }
 
 Value Scope::find(const std::string &name) {
@@ -35,7 +47,7 @@ Value Scope::find(const std::string &name) {
   if (auto stored = graph_.initializers.find(name); stored != graph_.initializers.end()) {
     if (const auto *error = std::get_if<Error>(&stored->second))
       throw Error(*error);
-    define(name, import_.graph.apply(Constant(std::get<Tensor>(stored->second))));
+    define(name, addInitializer(name, std::get<Tensor>(stored->second)));
     return values_.at(name);
   }
   require(enclosing_, "the value {} is not defined", quote(name));
@@ -116,6 +128,11 @@ void Scope::importNode(const NodeDef &node) {
   for (const std::string &name : node.inputs)
     inputs.push_back(name.empty() ? Value() : find(name));
   Values results = callOperator(node, inputs);
+  // PyTorch stores parameters that happen to be equal once, and names the others this way.
+  if (depth_ == 0 && qualifiedName(node) == "Identity" && results == inputs &&
+      node.outputs.size() == 1 && !node.outputs[0].empty() && constantOf(results[0]) &&
+      !results[0].name().empty())
+    results[0] = addInitializer(node.outputs[0], *constantOf(results[0]));
   for (size_t id = firstNew; id < graph.size(); ++id)
     if (graph.node(id).layer.empty())
       graph.setLayer(graph.node(id), nameOf(node));

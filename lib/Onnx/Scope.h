@@ -10,6 +10,7 @@ struct Import {
   const ModelDef &model;
   Graph &graph;
   ConstantEvaluator constants;
+  bool isForTraining = false;
   /// Counts the nodes of loops and functions each time that they are unrolled.
   int64_t nodesImported = 0;
 };
@@ -17,7 +18,8 @@ struct Import {
 /// The named values of the model's graph, of one pass through a subgraph, or of one function call.
 class Scope {
 public:
-  /// The model's own graph. Its values keep their names.
+  /// The model's own graph. Its values keep their names, but for those float constants that
+  /// training must leave alone: scalars, and what is no initializer.
   explicit Scope(Import &import);
 
   Import &import() const { return import_; }
@@ -33,6 +35,8 @@ private:
   Scope(const Scope &outer, const GraphDef &graph);
 
   Values runWith(const Values &arguments);
+  void keepName(const std::string &name, Value value) const;
+  Value addInitializer(const std::string &name, const Tensor &tensor) const;
   Value find(const std::string &name);
   void importNode(const NodeDef &node);
   Values callOperator(const NodeDef &node, const Values &inputs);

@@ -3,6 +3,10 @@ ingot_library(Ops
           IntegerProducts.cpp Lookup.cpp
           Collectives.cpp
           ConvGradients.cpp
+          ConvTranspose.cpp
+          Dropout.cpp
+          Losses.cpp
+          PoolGradients.cpp
           MatMul.cpp Mean.cpp Movement.cpp Operator.cpp Ordered.cpp Pool.cpp Quantize.cpp Reduce.cpp
           Registry.cpp Softmax.cpp Window.cpp
   USES IR)

@@ -5,7 +5,9 @@
 #include "Ops/Collectives.h"
 #include "Ops/Conv.h"
 #include "Ops/ConvGradients.h"
+#include "Ops/Dropout.h"
 #include "Ops/Lookup.h"
+#include "Ops/Losses.h"
 #include "Ops/MatMul.h"
 #include "Ops/Mean.h"
 #include "Ops/Movement.h"
@@ -49,7 +51,9 @@ Factories listOperators() {
   add(ConvWeightsGradient());
   add(Dequantize());
   add(Exchange());
+  add(Dropout());
   add(Gather());
+  add(L2Loss());
   add(MatMul());
   add(MaxPool());
   add(Mean());
@@ -58,6 +62,7 @@ Factories listOperators() {
   add(Reshape());
   add(Slice());
   add(Softmax());
+  add(SoftmaxCrossEntropy());
   add(SumPool());
   add(Transpose());
   return factories;

@@ -1,6 +1,8 @@
 ingot_library(Transforms
   SOURCES Batch.cpp Clipping.cpp
           CommonSubexpressions.cpp ConvertToHalf.cpp Decompose.cpp FoldChannelScales.cpp
+          Differentiate.cpp
+          GradientRules.cpp
           FoldConstants.cpp FoldOutputScales.cpp
           InsertQuantization.cpp IntegerArithmetic.cpp Precision.cpp Profile.cpp
           ProfileFile.cpp QuantizationParameters.cpp Simplify.cpp Transposes.cpp

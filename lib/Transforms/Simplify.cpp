@@ -1,6 +1,7 @@
 #include "Transforms/Simplify.h"
 
 #include "Ops/BatchNorm.h"
+#include "Ops/Dropout.h"
 #include "Ops/Movement.h"
 
 #include <map>
@@ -8,7 +9,8 @@
 namespace ingot {
 
 Function simplify(Function function) {
-  function = decompose(function, [](const Node &node) { return node.as<BatchNorm>() != nullptr; });
+  function = decompose(function,
+                       [](const Node &node) { return node.as<BatchNorm>() || node.as<Dropout>(); });
   function = foldConstants(std::move(function));
   function = cancelTransposes(function);
   function = foldConstants(std::move(function));
@@ -23,7 +25,7 @@ void nameValues(Function &function) {
   Graph &graph = function.graph();
   std::map<std::string, int> seen;
   for (const Node &node : graph.nodes()) {
-    if (node.as<Constant>() || node.as<Transpose>() || node.as<Reshape>())
+    if (node.as<Constant>() || node.as<Transpose>() || node.as<Reshape>() || node.as<Dropout>())
       continue;
     for (Value result : node.allResults()) {
       while (result.name().empty()) {

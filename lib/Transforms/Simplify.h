@@ -6,7 +6,7 @@
 
 namespace ingot {
 
-/// All of the passes below but `decompose`, which it applies to BatchNorm alone.
+/// All of the passes below but `decompose`, which it applies to BatchNorm and Dropout alone.
 Function simplify(Function function);
 
 /// Replaces composites, or the selected ones, by primitives.

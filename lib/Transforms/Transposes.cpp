@@ -1,4 +1,6 @@
 #include "IR/Rewrite.h"
+#include "Ops/BatchNorm.h"
+#include "Ops/Dropout.h"
 #include "Ops/Elementwise.h"
 #include "Ops/Lookup.h"
 #include "Ops/Mean.h"
@@ -20,11 +22,14 @@ Value mergedTranspose(Builder &b, Value x, Shape permutation) {
   return std::ranges::is_sorted(permutation) ? x : b.transpose(x, permutation);
 }
 
+/// Before constants are folded, a bias is often a reshaped one.
+bool isConstant(Value x) { return constantOf(producer<Reshape>(x) ? operandOf(x) : x); }
+
 /// The transpose that all operands but the constants went through, if there is one.
 const Transpose *sharedTranspose(const Values &operands, size_t rank) {
   const Transpose *shared = nullptr;
   for (Value operand : operands) {
-    if (constantOf(operand))
+    if (isConstant(operand))
       continue;
     const auto *transpose = producer<Transpose>(operand);
     if (!transpose || operand.rank() != rank ||
@@ -39,7 +44,7 @@ const Transpose *sharedTranspose(const Values &operands, size_t rank) {
 Replacement sinkThroughConcat(Rewriter &r, const Node &node, const Concat &concat) {
   Values parts = r.map(node.operands);
   const Transpose *transpose = sharedTranspose(parts, node.result().rank());
-  if (!transpose || std::ranges::any_of(parts, constantOf))
+  if (!transpose || std::ranges::any_of(parts, isConstant))
     return keep;
   for (Value &part : parts)
     part = operandOf(part);
@@ -59,6 +64,17 @@ Replacement sinkThroughMean(Rewriter &r, const Node &node, Mean mean) {
   return Builder(r.graph()).transpose(inner, transpose->permutation);
 }
 
+Replacement sinkThroughBatchNorm(Rewriter &r, const Node &node, BatchNorm batchNorm) {
+  Values operands = r.map(node.operands);
+  const auto *transpose = producer<Transpose>(operands[0]);
+  if (!transpose)
+    return keep;
+  batchNorm.axis = transpose->permutation[resolveAxis(batchNorm.axis, operands[0].rank())];
+  operands[0] = operandOf(operands[0]);
+  Value inner = r.inheritName(node.result(), r.graph().apply(batchNorm, operands));
+  return Builder(r.graph()).transpose(inner, transpose->permutation);
+}
+
 /// f(transpose(x), c) becomes transpose(f(x, c')).
 Replacement sinkTranspose(Rewriter &r, const Node &node) {
   Values operands = r.map(node.operands);
@@ -68,7 +84,7 @@ Replacement sinkTranspose(Rewriter &r, const Node &node) {
     return keep;
   Builder b(r.graph());
   for (Value &operand : operands) {
-    if (!constantOf(operand)) {
+    if (!isConstant(operand)) {
       operand = operandOf(operand);
     } else if (operand.type().size() != 1) {
       Shape shape = operand.shape();
@@ -96,7 +112,10 @@ Function cancelTransposes(const Function &function) {
       return sinkThroughConcat(r, node, *concat);
     if (const auto *mean = node.as<Mean>())
       return sinkThroughMean(r, node, *mean);
-    bool isByElement = node.as<Elementwise>() || node.as<Quantize>() || node.as<Dequantize>();
+    if (const auto *batchNorm = node.as<BatchNorm>())
+      return sinkThroughBatchNorm(r, node, *batchNorm);
+    bool isByElement = node.as<Elementwise>() || node.as<Dropout>() || node.as<Quantize>() ||
+                       node.as<Dequantize>();
     return isByElement ? sinkTranspose(r, node) : keep;
   });
 }

@@ -1,2 +1,3 @@
 ingot_test(Transforms SOURCES BatchTest.cpp PrecisionTest.cpp ProfileTest.cpp SimplifyTest.cpp
+  DifferentiateTest.cpp
   USES Testing Models)

@@ -91,6 +91,8 @@ Outputs batchNormalization(Call &call) {
         unsupported("an output of statistics without training_mode");
     return normalize(mean, variance);
   }
+  if (call.isForTraining())
+    return Values{normalize(mean, variance), call.input(3), call.input(4)};
 
   Moments batch(x, joined({0}, axisRange(2, x.rank())));
   Value batchMean = reshape(batch.mean, {channels});
@@ -177,17 +179,19 @@ Outputs localResponseNormalization(Call &call) {
 }
 
 Outputs dropout(Call &call) {
-  call.ignore("ratio");
   call.ignore("seed");
   Value x = call.input();
-  auto isZero = [&](Value value) { return call.constantNumber(value) == 0; };
-  Value ratio = call.optionalInput(1);
+  double rate = call.real("ratio", 0.5);
   Value isTraining = call.optionalInput(2);
-  if (isTraining && !isZero(isTraining) && !(ratio && isZero(ratio)))
+  bool drops = !call.isForTraining() && isTraining && call.constantNumber(isTraining) != 0;
+  if (Value ratio = call.optionalInput(1)) // Inference can do without its value.
+    rate = drops || call.isForTraining() || call.isConstant(ratio) ? call.constantNumber(ratio) : 0;
+  if (drops && rate != 0)
     unsupported("dropping elements at random in training_mode");
+  Value y = rate != 0 && isFloat(x.kind()) ? call.b.dropout(x, rate) : x;
   if (!call.wantsOutput(1))
-    return x;
-  return Values{x, filled(call.b, {call.opset < 10 ? x.kind() : ElemKind::Bool, x.shape()}, 1)};
+    return y;
+  return Values{y, filled(call.b, {call.opset < 10 ? x.kind() : ElemKind::Bool, x.shape()}, 1)};
 }
 
 /// Before opset 13, Softmax and its kin treat all axes from `axis` on as one.
