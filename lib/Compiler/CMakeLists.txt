@@ -3,4 +3,5 @@ ingot_library(Compiler
           Partition.cpp PartitionReport.cpp Pipeline.cpp ProfileCache.cpp StepCosts.cpp
           UserPlacement.cpp
           CompileStateful.cpp
+          MeshRunner.cpp
   USES Cache Transforms Lowering Interpreter CPU GPU)

@@ -24,6 +24,7 @@ std::optional<Transfer> transferFor(const Node &node) {
   if (const auto *allReduce = node.as<AllReduce>()) {
     transfer.kind = Transfer::Kind::AllReduce;
     transfer.combiner = combinerFor(allReduce->combiner);
+    transfer.inBackground = allReduce->inBackground;
     return transfer;
   }
   const Exchange &exchange = *node.as<Exchange>();

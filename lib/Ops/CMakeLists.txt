@@ -1,6 +1,7 @@
 ingot_library(Ops
   SOURCES Arrays.cpp BatchNorm.cpp Builder.cpp Conv.cpp Elementwise.cpp Formulas.cpp
           IntegerProducts.cpp Lookup.cpp
+          Axes.cpp
           Collectives.cpp
           ConvGradients.cpp
           ConvTranspose.cpp

@@ -20,12 +20,14 @@ struct AllReduce final : Collective {
   /// Add, Mul, Max or Min.
   Opcode combiner;
   int64_t parts;
+  /// Set for a bucket: nothing needs its results until the other work is done.
+  bool inBackground = false;
 
   explicit AllReduce(Opcode combiner = Opcode::Add, int64_t parts = 1)
       : combiner(combiner), parts(parts) {}
   std::string_view kind() const override;
   Attributes attributes() override {
-    return {{"meshAxis", &meshAxis}, {"number", &number}, {"parts", &parts}};
+    return {{"meshAxis", &meshAxis}, {"number", &number}, {"parts", &parts}, {"inBackground", &inBackground}};
   }
   size_t operandCount() const override { return std::max<int64_t>(parts, 1); }
   Types infer(const Types &operands) const override;

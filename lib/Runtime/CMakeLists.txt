@@ -25,6 +25,15 @@ ingot_library(Runtime
           Pager.cpp
           TemporaryFile.cpp
           Mesh.cpp
+          Combine.cpp
+          Communicator.cpp
+          MeshTensor.cpp
+          MpiChannel.cpp
+          MpiJob.cpp
           Gpu/StoredKernels.cpp
   USES Tensor
   PRIVATE ${CMAKE_DL_LIBS})
+
+# Only the header: the library is loaded when a job uses it.
+pkg_check_modules(openmpi REQUIRED ompi-c)
+set_source_files_properties(MpiChannel.cpp PROPERTIES INCLUDE_DIRECTORIES "${openmpi_INCLUDE_DIRS}")

@@ -21,6 +21,13 @@ public:
   virtual void run(const Transfer &collective, std::span<void *const> arguments, Lane lane) = 0;
   /// Ends the waits of the others.
   virtual void giveUp() noexcept = 0;
+  /// Whether a device is known to have given up. It does not wait.
+  virtual bool isAbandoned() noexcept = 0;
 };
+
+/// The ends of this process's devices. `deviceCounts` has the devices of each rank of the MPI job,
+/// all of which must make this call; or one number, and then MPI is not used.
+std::vector<std::unique_ptr<Communicator>> makeCommunicators(const Mesh &mesh,
+                                                             std::span<const int64_t> deviceCounts);
 
 } // namespace ingot

@@ -2,6 +2,7 @@
 // process: any other is rank 0 of 1.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ int size();
 
 /// Each rank's bytes, which may differ in length.
 std::vector<std::string> allGather(std::string_view bytes);
+/// Each rank's numbers, end to end.
+std::vector<double> allGather(std::span<const double> numbers);
 /// Rank 0's bytes.
 std::string broadcast(std::string_view bytes);
 void barrier();

@@ -27,6 +27,8 @@ struct StatefulNetwork {
   std::vector<std::vector<BufferUse>> uses;
   /// Null if there are no collectives. It outlives the slot.
   Communicator *communicator = nullptr;
+  /// Whether every device of every rank is a CUDA device.
+  bool isMeshAllCuda = false;
   /// For a device on the host. Null: its usual one.
   std::shared_ptr<ThreadPool> pool;
 };

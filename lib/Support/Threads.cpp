@@ -4,6 +4,7 @@
 #include "Support/Errors.h"
 #include "Support/Fork.h"
 #include "Support/Machine.h"
+#include "Support/PoolShares.h"
 #include "Support/ThreadCount.h"
 #include "Support/ThreadPool.h"
 
@@ -58,17 +59,21 @@ unsigned wantedThreads(const CoreSet &place) {
   return settings.threads != 0 ? settings.threads : defaultThreads(place);
 }
 
-std::shared_ptr<ThreadPool> makePool(const CoreSet &place) {
-  unsigned threads = wantedThreads(place);
+unsigned threadsThatFit(unsigned threads, const CoreSet &place) {
   // More could only take turns, and evict each other's blocks from the cache.
   if (size_t processors = place.processors().size(); threads > processors) {
     LOG(WARNING) << threads << " threads were asked for, and " << processors
                  << " can run at once: the others are not started";
-    threads = processors;
+    return processors;
   }
+  return threads;
+}
+
+/// `allThreads` counts those of the other pools that share the processor time.
+std::shared_ptr<ThreadPool> makePool(unsigned threads, const CoreSet &place, unsigned allThreads) {
   PoolConfig config{place, settings.pinsThreads};
   config.spinTime =
-      settings.spinTime.value_or(quotaAllows(threads) ? config.spinTime : spinTimeOverQuota);
+      settings.spinTime.value_or(quotaAllows(allThreads) ? config.spinTime : spinTimeOverQuota);
   return std::make_shared<ThreadPool>(threads, config);
 }
 
@@ -86,9 +91,31 @@ void change(Value &setting, Value value) {
 std::shared_ptr<ThreadPool> ThreadPool::global(std::optional<unsigned> node) {
   std::lock_guard lock(mutex);
   std::shared_ptr<ThreadPool> &pool = pools[{node, countOfThisThread}];
-  if (!pool)
-    pool = makePool(node ? coresOfNode(*node) : allCores());
+  if (!pool) {
+    const CoreSet &place = node ? coresOfNode(*node) : allCores();
+    unsigned threads = threadsThatFit(wantedThreads(place), place);
+    pool = makePool(threads, place, threads);
+  }
   return pool;
+}
+
+std::vector<std::shared_ptr<ThreadPool>> divideThreads(std::span<const std::optional<unsigned>> nodes) {
+  std::lock_guard lock(mutex);
+  unsigned all = threadsThatFit(wantedThreads(allCores()), allCores());
+  auto partOf = [](size_t whole, size_t index, size_t parts) {
+    return std::pair(whole * index / parts, std::max<size_t>(1, whole * (index + 1) / parts - whole * index / parts));
+  };
+  std::vector<std::shared_ptr<ThreadPool>> divided;
+  for (std::optional<unsigned> node : nodes) {
+    size_t device = divided.size();
+    CoreSet place = node ? coresOfNode(*node) : allCores();
+    auto [first, count] = partOf(place.cores.size(), std::ranges::count(nodes.first(device), node),
+                                 std::ranges::count(nodes, node));
+    place.cores = {place.cores.begin() + first, place.cores.begin() + first + count};
+    size_t threads = std::min(partOf(all, device, nodes.size()).second, place.processors().size());
+    divided.push_back(makePool(threads, place, std::max<size_t>(all, nodes.size())));
+  }
+  return divided;
 }
 
 std::vector<unsigned> nodesForDevices() {

@@ -6,5 +6,9 @@ ingot_library(Transforms
           FoldConstants.cpp FoldOutputScales.cpp
           InsertQuantization.cpp IntegerArithmetic.cpp Precision.cpp Profile.cpp
           ProfileFile.cpp QuantizationParameters.cpp Simplify.cpp Transposes.cpp
-  USES Ops
+          Shard.cpp
+          ShardPlan.cpp
+          ShardSchedule.cpp
+          ShardStrategies.cpp
+  USES Ops Runtime
   PRIVATE yaml-cpp)

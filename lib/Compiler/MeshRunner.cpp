@@ -1,0 +1,403 @@
+#include "Compiler/MeshRunner.h"
+
+#include "Compiler/ContentKey.h"
+#include "Runtime/Executors.h"
+#include "Runtime/MeshTensor.h"
+#include "Runtime/MpiJob.h"
+#include "Support/Hash.h"
+#include "Support/Memory.h"
+#include "Support/PoolShares.h"
+#include "Tensor/Kinds.h"
+#include "Transforms/Shard.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace ingot {
+namespace {
+
+using enum ErrorCode;
+using Ports = std::map<std::string, MeshTensor>;
+
+std::string describe(const Mesh &mesh) {
+  std::vector<std::string> axes;
+  axes.reserve(mesh.axes.size());
+  for (const Mesh::Axis &axis : mesh.axes)
+    axes.push_back(fmt::format("{} in shares of {}", axis.name, fmt::join(axis.shares, ":")));
+  return fmt::format("{} device{}{}{}", mesh.devices(), mesh.devices() == 1 ? "" : "s",
+                     axes.empty() ? "" : "; ", fmt::join(axes, ", "));
+}
+
+std::string keyOf(const std::vector<Function> &functions) {
+  std::string key;
+  for (const Function &function : functions)
+    key += contentKey(function);
+  return key;
+}
+
+std::string keyOfLayouts(const MeshJob &job) {
+  std::string key;
+  for (const Port &variable : job.variables)
+    key += fmt::format("{} {}\n", quote(variable.name), variable.type);
+  for (const auto &[name, layout] : job.layouts)
+    for (Spread spread : layout)
+      key += fmt::format("{} {} {}\n", quote(name), static_cast<int>(spread.kind), spread.axis);
+  return digestOf(key).hex();
+}
+
+template <typename Visit>
+void forEachCollective(const Artifact &artifact, Visit visit) {
+  for (const Artifact::Step &step : artifact.steps)
+    if (const auto *transfer = dynamic_cast<const Transfer *>(step.kernel.get());
+        transfer && transfer->isCollective())
+      visit(*transfer);
+}
+
+/// What all devices of a mesh must have in common, or they would wait for each other for ever.
+std::string keyOfCollectives(const StatefulNetwork &network) {
+  std::string key;
+  for (const auto &artifact : network.artifacts) {
+    forEachCollective(*artifact, [&](const Transfer &transfer) {
+      key += fmt::format("{} {} {} {} {}, ", static_cast<int>(transfer.kind), transfer.meshAxis,
+                         static_cast<int>(transfer.combiner), transfer.inBackground,
+                         transfer.types.size());
+    });
+    key += '\n';
+  }
+  return digestOf(key).hex();
+}
+
+std::string describeCollectives(const Artifact &artifact) {
+  struct Tally {
+    int64_t count = 0, bytes = 0;
+  };
+  Tally allReduces, buckets, exchanges;
+  forEachCollective(artifact, [&](const Transfer &transfer) {
+    bool isExchange = transfer.kind == Transfer::Kind::Exchange;
+    Tally &tally = isExchange ? exchanges : transfer.inBackground ? buckets : allReduces;
+    ++tally.count;
+    for (Transfer::Bytes run : transfer.sent)
+      tally.bytes += run.count;
+    for (const Type &type : transfer.types)
+      tally.bytes += isExchange ? 0 : type.bytes();
+  });
+  std::vector<std::string> parts;
+  for (auto [name, tally] : {std::pair("all-reduce", allReduces),
+                             {"background bucket", buckets},
+                             {"exchange", exchanges}})
+    if (tally.count > 0)
+      parts.push_back(fmt::format("{} {}{} ({})", tally.count, name, tally.count == 1 ? "" : "s",
+                                  formatBytes(tally.bytes)));
+  return parts.empty() ? "no collectives" : fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string indented(std::string_view lines) {
+  std::string text;
+  while (!lines.empty()) {
+    std::string_view line = lines.substr(0, lines.find('\n'));
+    text += fmt::format("  {}\n", line);
+    lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+  }
+  return text;
+}
+
+template <typename Map>
+const auto &lookUp(const Map &map, const std::string &name, std::string_view what) {
+  auto found = map.find(name);
+  if (found == map.end())
+    fail(InvalidArgument, "there is no {} {}", what, quote(name));
+  return found->second;
+}
+
+void requireType(const std::string &name, const Tensor &tensor, const MeshTensor &port) {
+  if (tensor.type() != port.type())
+    fail(InvalidArgument, "{} must be {}, not {}", quote(name), port.type(), tensor.type());
+}
+
+} // namespace
+
+struct MeshRunner::State {
+  struct Member {
+    std::unique_ptr<Device> device;
+    std::unique_ptr<Communicator> communicator;
+    StatefulNetwork network;
+    std::unique_ptr<StatefulSlot> slot;
+  };
+  /// A function's inputs and outputs that are no variables.
+  struct Entry {
+    Ports inputs, outputs;
+  };
+
+  bool spansRanks = false;
+  /// The devices of each rank.
+  std::vector<int64_t> deviceCounts;
+  Mesh::Stretch own{};
+  std::vector<Member> members;
+  Ports variables;
+  std::vector<Entry> entries;
+  std::string plan;
+
+  std::mutex mutex;
+  std::condition_variable becameIdle;
+  Executors executors{mutex, std::numeric_limits<size_t>::max(),
+                      [this] { becameIdle.notify_all(); }};
+
+  State() = default;
+  State(const State &) = delete;
+  State &operator=(const State &) = delete;
+  ~State() {
+    Executors::Lock lock(mutex);
+    executors.stop(lock);
+  }
+
+  std::vector<std::string> fromEachRank(const std::string &text) const {
+    return spansRanks ? mpi::allGather(text) : std::vector{text};
+  }
+
+  void requireAlike(const std::string &key, std::string_view what) const {
+    std::vector<std::string> keys = fromEachRank(key);
+    for (size_t rank = 0; rank < keys.size(); ++rank)
+      if (keys[rank] != keys[0])
+        fail(InvalidArgument, "ranks 0 and {} differ in their {}", rank, what);
+  }
+
+  /// If `work` throws on one rank, this throws the same on all.
+  void onAllRanks(FunctionRef<void()> work) const {
+    if (!spansRanks)
+      return work();
+    std::string outcome;
+    try {
+      work();
+    } catch (...) {
+      Error error = currentError();
+      outcome = static_cast<char>(error.code()) + std::string(error.what());
+    }
+    std::vector<std::string> outcomes = mpi::allGather(outcome);
+    auto isOwn = [](const std::string &other) {
+      return !other.empty() && static_cast<ErrorCode>(other[0]) != DeviceFailed;
+    };
+    auto first = std::ranges::find_if(outcomes, isOwn);
+    if (first == outcomes.end())
+      first = std::ranges::max_element(outcomes, {}, [](auto &other) { return !other.empty(); });
+    if (first->empty())
+      return;
+    bool isCommon = std::ranges::count(outcomes, *first) == std::ssize(outcomes);
+    fail(static_cast<ErrorCode>(first->front()), "{}{}",
+         isCommon ? "" : fmt::format("rank {}: ", first - outcomes.begin()), first->substr(1));
+  }
+
+  /// Throws the error of the device that failed first. The others' only follow from it.
+  void onEachDevice(FunctionRef<void(size_t)> work) {
+    std::optional<Error> failure;
+    size_t unfinished = members.size();
+    auto attempt = [&](size_t index, Executors::Lock &lock) {
+      lock.unlock();
+      try {
+        work(index);
+        lock.lock();
+      } catch (...) {
+        Error error = currentError();
+        lock.lock();
+        if (!failure || (failure->code() == DeviceFailed && error.code() != DeviceFailed))
+          failure = error;
+        if (members[index].communicator)
+          members[index].communicator->giveUp();
+      }
+      --unfinished;
+    };
+    Executors::Lock lock(mutex);
+    for (size_t index = 1; index < members.size(); ++index)
+      executors.post([&, index](Executors::Lock &held) { attempt(index, held); });
+    attempt(0, lock);
+    becameIdle.wait(lock, [&] { return unfinished == 0; });
+    if (failure)
+      fail(failure->code(), "{}", failure->what());
+  }
+
+  void joinRanks(const MeshJob &job) {
+    spansRanks = job.usesMpi && mpi::size() > 1;
+    if (spansRanks) {
+      requireAlike(describe(job.mesh), "mesh or its shares");
+      requireAlike(keyOf(job.functions), "model, batch or settings");
+      requireAlike(keyOfLayouts(job), "variables or layouts");
+    }
+    for (const std::string &count : fromEachRank(std::to_string(job.devices.size())))
+      deviceCounts.push_back(std::stoll(count));
+    job.mesh.check();
+    int64_t total = std::reduce(deviceCounts.begin(), deviceCounts.end());
+    if (total != job.mesh.devices())
+      fail(InvalidArgument, "the mesh has {} devices, and the job {}", job.mesh.devices(), total);
+    if (std::ranges::count(deviceCounts, 0) > 0)
+      fail(InvalidArgument, "each rank needs a device");
+    own = {std::reduce(deviceCounts.begin(), deviceCounts.begin() + (spansRanks ? mpi::rank() : 0)),
+           std::ssize(job.devices)};
+  }
+
+  void listPorts(const MeshJob &job) {
+    for (const Port &variable : job.variables)
+      variables.try_emplace(variable.name, variable, job.mesh, job.layouts, own);
+    auto portsOf = [&](const std::vector<NamedValue> &values) {
+      Ports ports;
+      for (const auto &[name, value] : values)
+        if (!variables.contains(name))
+          ports.try_emplace(name, Port{name, value.type()}, job.mesh, job.layouts, own);
+      return ports;
+    };
+    for (const Function &function : job.functions)
+      entries.push_back({portsOf(function.inputs()), portsOf(function.outputs())});
+  }
+
+  /// For each device, its functions.
+  std::vector<std::vector<Function>> shardAll(MeshJob &job) const {
+    std::vector<int64_t> numbers(own.count);
+    std::iota(numbers.begin(), numbers.end(), own.first);
+    std::vector<std::vector<Function>> all(own.count);
+    for (const Function &function : std::exchange(job.functions, {}))
+      for (size_t index = 0; Function &local : shard(function, job.mesh, job.layouts, numbers))
+        all[index++].push_back(std::move(local));
+    return all;
+  }
+
+  void compileAll(MeshJob &job) {
+    std::vector<std::string> names;
+    for (const Function &function : job.functions)
+      names.push_back(function.name());
+    plan = fmt::format("mesh: {}\n", describe(job.mesh));
+    std::map<std::string, CompiledStateful> compiled;
+    for (std::vector<Function> &functions : shardAll(job)) {
+      int64_t number = own.first + std::ssize(members);
+      const DeviceConfig &config = job.devices[members.size()];
+      Member &member = members.emplace_back(Member{makeDevice(config)});
+      std::vector<Port> ports;
+      for (const Port &variable : job.variables)
+        ports.push_back(
+            {variable.name, MeshTensor(variable, job.mesh, job.layouts, {number, 1}).type()});
+      std::string key = fmt::format("{} {} {}", config.backendName, member.device->capacityBytes(),
+                                    own.count > 1 ? keyOf(functions) : "");
+      for (const Port &port : ports)
+        key += toString(port.type);
+      if (!compiled.contains(key))
+        compiled[key] = compileStateful(std::move(functions), std::move(ports), *member.device,
+                                        job.memory, job.compilation);
+      member.network = compiled[key].network;
+      plan += fmt::format("device {}: {}", number, member.device->describe());
+      for (size_t axis = 0; const auto &[name, shares] : job.mesh.axes)
+        plan += fmt::format(", {}/{} of {}", shares[job.mesh.positionOf(number, axis++)],
+                            std::reduce(shares.begin(), shares.end()), name);
+      plan += '\n' + indented(compiled[key].plan);
+    }
+    for (size_t index = 0; job.mesh.devices() > 1 && index < names.size(); ++index)
+      plan += fmt::format("{}: {}\n", names[index],
+                          describeCollectives(*members[0].network.artifacts[index]));
+  }
+
+  void givePools() {
+    std::vector<Member *> cpus;
+    std::vector<std::optional<unsigned>> nodes;
+    for (Member &member : members) {
+      if (member.device->config().backendName == "CPU") {
+        cpus.push_back(&member);
+        nodes.push_back(member.device->config().numaNode);
+      }
+    }
+    if (cpus.size() > 1)
+      for (size_t index = 0; std::shared_ptr<ThreadPool> &pool : divideThreads(nodes))
+        cpus[index++]->network.pool = std::move(pool);
+  }
+
+  void connect(const MeshJob &job) {
+    std::string key = keyOfCollectives(members[0].network);
+    requireAlike(key, "collectives");
+    bool isCuda = std::ranges::count(job.devices, "CUDA", &DeviceConfig::backendName) == own.count;
+    bool isAllCuda = std::ranges::count(fromEachRank(isCuda ? "CUDA" : ""), "") == 0;
+    for (size_t index = 0; auto &communicator : makeCommunicators(job.mesh, deviceCounts)) {
+      Member &member = members[index++];
+      if (keyOfCollectives(member.network) != key)
+        fail(Internal, "{} has other collectives than the first", member.device->describe());
+      member.communicator = std::move(communicator);
+      member.network.communicator = member.communicator.get();
+      member.network.isMeshAllCuda = isAllCuda;
+    }
+  }
+};
+
+MeshRunner::MeshRunner(MeshJob job) : state_(std::make_unique<State>()) {
+  State &state = *state_;
+  state.joinRanks(job);
+  state.onAllRanks([&] {
+    state.listPorts(job);
+    state.compileAll(job);
+    state.givePools();
+  });
+  if (job.mesh.devices() > 1)
+    state.connect(job);
+  state.onAllRanks([&] {
+    state.onEachDevice([&](size_t index) {
+      State::Member &member = state.members[index];
+      member.slot = member.device->loadStateful(std::move(member.network));
+    });
+  });
+}
+
+MeshRunner::~MeshRunner() = default;
+
+void MeshRunner::write(const std::string &variable, const Tensor &value) {
+  const MeshTensor &port = lookUp(state_->variables, variable, "variable");
+  requireType(variable, value, port);
+  for (size_t index = 0; State::Member &member : state_->members)
+    member.slot->write(variable, port.partOf(value, index++));
+}
+
+Tensor MeshRunner::read(const std::string &variable) const {
+  const MeshTensor &port = lookUp(state_->variables, variable, "variable");
+  if (state_->members.size() == 1)
+    return state_->members[0].slot->read(variable);
+  Tensor value(port.type());
+  port.join(value, [&](size_t index) { return state_->members[index].slot->read(variable); });
+  return value;
+}
+
+MeshRunner::Tensors MeshRunner::run(size_t function, const Tensors &inputs,
+                                    std::vector<KernelTime> *kernelTimes) {
+  if (function >= state_->entries.size())
+    fail(InvalidArgument, "there is no function {}", function);
+  const State::Entry &entry = state_->entries[function];
+  for (const auto &[name, tensor] : inputs)
+    requireType(name, tensor, lookUp(entry.inputs, name, "input"));
+  for (const auto &[name, port] : entry.inputs)
+    lookUp(inputs, name, "tensor for the input");
+  Tensors outputs;
+  for (const auto &[name, port] : entry.outputs)
+    outputs.emplace(name, port.type());
+
+  std::vector<ExecutionContext> contexts(state_->members.size());
+  contexts[0].recordKernelTimes = kernelTimes != nullptr;
+  state_->onEachDevice([&](size_t index) {
+    for (const auto &[name, port] : entry.inputs)
+      contexts[index].inputs[name] = port.partOf(inputs.at(name), index);
+    for (const auto &[name, port] : entry.outputs)
+      contexts[index].outputs[name] = port.placeFor(outputs.at(name), index);
+    state_->members[index].slot->run(function, contexts[index]);
+  });
+  for (auto &output : outputs)
+    entry.outputs.at(output.first).join(output.second, [&](size_t index) {
+      return contexts[index].outputs.at(output.first);
+    });
+  if (kernelTimes)
+    *kernelTimes = std::move(contexts[0].kernelTimes);
+  return outputs;
+}
+
+int64_t MeshRunner::firstDevice() const { return state_->own.first; }
+
+int64_t MeshRunner::peakDeviceBytes() const {
+  int64_t most = 0;
+  for (const State::Member &member : state_->members)
+    most = std::max(most, member.slot->peakBytes());
+  return most;
+}
+
+const std::string &MeshRunner::plan() const { return state_->plan; }
+
+} // namespace ingot

@@ -1,0 +1,293 @@
+#include "Runtime/MpiChannel.h"
+
+#include "Support/Errors.h"
+
+#define OMPI_SKIP_MPICXX
+#include <mpi.h>
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <deque>
+#include <optional>
+#include <thread>
+
+namespace ingot::mpi {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono::microseconds;
+
+/// A farewell follows its sender's data, and so lands in the first receive that would never end.
+enum Tag : uint8_t { Data, Farewell };
+
+/// MPI counts in an int.
+constexpr size_t longestMessage = size_t{1} << 30;
+
+#define INGOT_MPI_FUNCTION(name)                                                                   \
+  decltype(&MPI_##name) name = find<decltype(&MPI_##name)>("MPI_" #name)
+
+/// MPI's own errors end the job, so no call's result needs a look.
+class Library {
+  static void *load() {
+    // Its plugins look for its symbols among the global ones.
+    void *library = dlopen("libmpi.so.40", RTLD_NOW | RTLD_GLOBAL);
+    if (!library)
+      fail(ErrorCode::Unsupported, "cannot load Open MPI: {}", dlerror());
+    return library;
+  }
+
+  template <typename Pointer>
+  Pointer find(const char *name) const {
+    void *address = dlsym(handle_, name);
+    if (!address)
+      fail(ErrorCode::Unsupported, "the MPI library has no {}; Ingot needs Open MPI", name);
+    return reinterpret_cast<Pointer>(address);
+  }
+
+  void *handle_ = load();
+
+public:
+  MPI_Comm world = find<MPI_Comm>("ompi_mpi_comm_world");
+  MPI_Datatype byte = find<MPI_Datatype>("ompi_mpi_byte");
+  MPI_Errhandler fatalErrors = find<MPI_Errhandler>("ompi_mpi_errors_are_fatal");
+  MPI_Request finished = find<MPI_Request>("ompi_request_null");
+  INGOT_MPI_FUNCTION(Allgather);
+  INGOT_MPI_FUNCTION(Cancel);
+  INGOT_MPI_FUNCTION(Comm_rank);
+  INGOT_MPI_FUNCTION(Comm_set_errhandler);
+  INGOT_MPI_FUNCTION(Comm_size);
+  INGOT_MPI_FUNCTION(Comm_split);
+  INGOT_MPI_FUNCTION(Finalize);
+  INGOT_MPI_FUNCTION(Finalized);
+  INGOT_MPI_FUNCTION(Get_count);
+  INGOT_MPI_FUNCTION(Init_thread);
+  INGOT_MPI_FUNCTION(Initialized);
+  INGOT_MPI_FUNCTION(Iprobe);
+  INGOT_MPI_FUNCTION(Irecv);
+  INGOT_MPI_FUNCTION(Isend);
+  INGOT_MPI_FUNCTION(Query_thread);
+  INGOT_MPI_FUNCTION(Recv);
+  INGOT_MPI_FUNCTION(Request_free);
+  INGOT_MPI_FUNCTION(Testsome);
+  INGOT_MPI_FUNCTION(Wait);
+};
+
+struct Session : Library {
+  /// Never closed: a farewell that nobody took could reach a later channel with the same number.
+  std::deque<Channel> channels;
+  MPI_Comm announcements = nullptr;
+  std::deque<std::string> announced;
+  pid_t process = getpid();
+
+  Session() {
+    int isStarted = 0;
+    int level = 0;
+    Initialized(&isStarted);
+    if (isStarted != 0) { // The program that embeds Ingot uses MPI too, and will end it.
+      Query_thread(&level);
+    } else {
+      Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
+    }
+    if (level != MPI_THREAD_MULTIPLE)
+      fail(ErrorCode::Unsupported, "MPI must be started with MPI_THREAD_MULTIPLE");
+    if (isStarted == 0)
+      on_exit([](int status, void *self) { static_cast<Session *>(self)->end(status); }, this);
+    announcements = split(true);
+  }
+
+  MPI_Comm split(bool isMember) const {
+    MPI_Comm part = nullptr;
+    Comm_split(world, isMember ? 0 : MPI_UNDEFINED, 0, &part);
+    if (isMember)
+      Comm_set_errhandler(part, fatalErrors);
+    return part;
+  }
+
+  bool hasEnded() const {
+    int isFinalized = 0;
+    Finalized(&isFinalized);
+    return isFinalized != 0 || getpid() != process;
+  }
+
+  void sendAndForget(std::string_view bytes, int member, Tag tag, MPI_Comm channel) const {
+    MPI_Request request = nullptr;
+    Isend(bytes.data(), static_cast<int>(bytes.size()), byte, member, tag, channel, &request);
+    Request_free(&request);
+  }
+
+  /// A rank that fails does not wait for the others: mpirun then ends them.
+  void end(int status) {
+    if (status != 0 || hasEnded())
+      return;
+    for (Channel &channel : channels)
+      channel.leave();
+    Finalize();
+  }
+};
+
+Session &session() {
+  static auto *const theSession = new Session; // It is used after static objects are destroyed.
+  return *theSession;
+}
+
+/// Paces a loop that polls. MPI's own waits spin, on a core that a kernel may need.
+class Pacer {
+public:
+  explicit Pacer(microseconds spinTime) : spinTime_(spinTime) {}
+
+  void pause() {
+    constexpr microseconds idlePoll{10}, shortestSleep{20}, longestSleep{500};
+    Clock::time_point now = Clock::now();
+    if (now - resumed_ > idlePoll) // A slow poll has moved data, and more is likely to follow.
+      active_ = now;
+    if (now - active_ <= spinTime_)
+      std::this_thread::yield();
+    else
+      std::this_thread::sleep_for(
+          std::clamp<Clock::duration>((now - active_) / 8, shortestSleep, longestSleep));
+    resumed_ = Clock::now();
+  }
+
+private:
+  microseconds spinTime_;
+  Clock::time_point active_ = Clock::now(), resumed_ = active_;
+};
+
+/// Even an empty message has a piece, so that every swap hears from every member.
+template <typename Byte, typename Visit>
+void forEachPiece(std::span<Byte> message, Visit visit) {
+  do {
+    size_t length = std::min(message.size(), longestMessage);
+    visit(message.data(), static_cast<int>(length));
+    message = message.subspan(length);
+  } while (!message.empty());
+}
+
+} // namespace
+
+Channel &Channel::world() {
+  static Channel &everyone = *open(true);
+  return everyone;
+}
+
+Channel *Channel::open(bool isMember) {
+  MPI_Comm handle = session().split(isMember);
+  return isMember ? &session().channels.emplace_back(handle) : nullptr;
+}
+
+Channel::Channel(MPI_Comm handle) : handle_(handle) {
+  const Session &mpi = session();
+  int number = 0;
+  mpi.Comm_rank(handle, &number);
+  self_ = number;
+  mpi.Comm_size(handle, &number);
+  ranks_.resize(number);
+  mpi.Comm_rank(mpi.world, &number);
+  mpi.Allgather(&number, sizeof(int), mpi.byte, ranks_.data(), sizeof(int), mpi.byte, handle);
+}
+
+void Channel::swap(std::span<const Traffic> traffic, microseconds spinTime) {
+  const Session &mpi = session();
+  if (hasLeft_)
+    fail(ErrorCode::DeviceFailed, "rank {} has given up", ranks_[self_]);
+  struct Purpose {
+    size_t member;
+    bool receives;
+  };
+  std::vector<MPI_Request> requests;
+  std::vector<Purpose> purposes;
+  auto next = [&](size_t member, bool receives) {
+    purposes.push_back({member, receives});
+    return &requests.emplace_back();
+  };
+  for (size_t distance = 1; distance < size(); ++distance) {
+    size_t member = (self_ + distance) % size();
+    auto peer = static_cast<int>(member);
+    for (std::span<std::byte> message : traffic[member].received)
+      forEachPiece(message, [&](std::byte *data, int count) {
+        mpi.Irecv(data, count, mpi.byte, peer, MPI_ANY_TAG, handle_, next(member, true));
+      });
+    for (std::span<const std::byte> message : traffic[member].sent)
+      forEachPiece(message, [&](const std::byte *data, int count) {
+        mpi.Isend(data, count, mpi.byte, peer, Data, handle_, next(member, false));
+      });
+  }
+
+  auto withdrawFrom = [&](size_t member) {
+    for (size_t index = 0; index < requests.size(); ++index) {
+      if (purposes[index].member != member || requests[index] == mpi.finished)
+        continue;
+      if (purposes[index].receives) {
+        mpi.Cancel(&requests[index]);
+        mpi.Wait(&requests[index], MPI_STATUS_IGNORE);
+      } else {
+        mpi.Request_free(&requests[index]);
+      }
+    }
+  };
+  // Even after a farewell, the traffic with the others must end before its buffers may go.
+  std::optional<int> deserter;
+  std::vector<int> done(requests.size());
+  std::vector<MPI_Status> statuses(requests.size());
+  auto isFinished = [&](MPI_Request request) { return request == mpi.finished; };
+  for (Pacer pacer(spinTime); !std::ranges::all_of(requests, isFinished);) {
+    int count = 0;
+    mpi.Testsome(static_cast<int>(requests.size()), requests.data(), &count, done.data(),
+                 statuses.data());
+    if (count == 0)
+      pacer.pause();
+    for (int index = 0; index < count; ++index) {
+      auto [member, receives] = purposes[done[index]];
+      if (!receives || statuses[index].MPI_TAG != Farewell)
+        continue;
+      deserter = deserter.value_or(ranks_[member]);
+      withdrawFrom(member);
+      leave();
+    }
+  }
+  if (deserter)
+    fail(ErrorCode::DeviceFailed, "rank {} has given up", *deserter);
+}
+
+void Channel::leave() noexcept {
+  if (hasLeft_.exchange(true) || session().hasEnded())
+    return;
+  for (size_t member = 0; member < size(); ++member)
+    if (member != self_)
+      session().sendAndForget({}, static_cast<int>(member), Farewell, handle_);
+}
+
+bool Channel::isDeserted() const {
+  int found = 0;
+  session().Iprobe(MPI_ANY_SOURCE, Farewell, handle_, &found, MPI_STATUS_IGNORE);
+  return found != 0 || hasLeft_;
+}
+
+std::vector<std::string> Channel::announce(std::string_view text, std::chrono::seconds patience) {
+  Session &mpi = session();
+  std::vector<std::string> heard(world().size());
+  const std::string &kept = mpi.announced.emplace_back(text);
+  for (size_t rank = 0; rank < heard.size(); ++rank)
+    mpi.sendAndForget(kept, static_cast<int>(rank), Data, mpi.announcements);
+  Clock::time_point deadline = Clock::now() + patience;
+  Pacer pacer({});
+  for (size_t count = 0; count < heard.size() && Clock::now() < deadline; pacer.pause()) {
+    int found = 0;
+    MPI_Status status;
+    mpi.Iprobe(MPI_ANY_SOURCE, Data, mpi.announcements, &found, &status);
+    if (found == 0)
+      continue;
+    int length = 0;
+    mpi.Get_count(&status, mpi.byte, &length);
+    std::string &message = heard[status.MPI_SOURCE];
+    message.resize(length);
+    mpi.Recv(message.data(), length, mpi.byte, status.MPI_SOURCE, Data, mpi.announcements,
+             MPI_STATUS_IGNORE);
+    ++count;
+  }
+  return heard;
+}
+
+} // namespace ingot::mpi

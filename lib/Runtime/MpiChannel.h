@@ -1,0 +1,53 @@
+// All that Ingot asks of MPI: messages among some ranks, which notice when one of them has left.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+struct ompi_communicator_t;
+
+namespace ingot::mpi {
+
+class Channel {
+public:
+  /// The messages to and from one member. Both sides must list the same sizes in the same order.
+  struct Traffic {
+    std::vector<std::span<const std::byte>> sent;
+    std::vector<std::span<std::byte>> received;
+  };
+
+  /// Of all ranks. The first call loads and starts MPI.
+  static Channel &world();
+  /// All ranks call this together. Those that pass false get null. It lasts until the process ends.
+  static Channel *open(bool isMember);
+
+  /// Sends to all ranks, and returns what each has announced by the time that all have, or that
+  /// `patience` ends. It needs no call of theirs.
+  static std::vector<std::string> announce(std::string_view text, std::chrono::seconds patience);
+
+  explicit Channel(ompi_communicator_t *handle);
+
+  /// Members are in the order of their ranks.
+  size_t size() const { return ranks_.size(); }
+  size_t self() const { return self_; }
+
+  /// Takes the traffic with each member. Throws DeviceFailed, and leaves, if one of them has left.
+  /// It sleeps while it waits, but first polls for `spinTime`.
+  void swap(std::span<const Traffic> traffic, std::chrono::microseconds spinTime);
+  /// Makes the other members' `swap` throw. Any thread may call it.
+  void leave() noexcept;
+  /// Whether the next `swap` is known to throw.
+  bool isDeserted() const;
+
+private:
+  ompi_communicator_t *handle_;
+  std::vector<int> ranks_;
+  size_t self_ = 0;
+  std::atomic<bool> hasLeft_ = false;
+};
+
+} // namespace ingot::mpi
