@@ -1,6 +1,7 @@
 #include "Lowering/ConvProblem.h"
 
 #include "Ops/Conv.h"
+#include "Ops/ConvGradients.h"
 #include "Support/Arithmetic.h"
 
 #include <algorithm>
@@ -9,10 +10,12 @@ namespace ingot {
 
 ConvProblem ConvProblem::of(const Node &node) {
   const Shape &x = node.operands[0].shape();
-  const Shape &weights = node.operands[1].shape();
-  const Shape &result = node.result().shape();
+  const auto *gradient = node.as<ConvWeightsGradient>();
+  const Shape &weights = (gradient ? node.result() : node.operands[1]).shape();
+  const Shape &result = (gradient ? node.operands[1] : node.result()).shape();
+  Conv differentiated = gradient ? Conv(gradient->window, gradient->groups) : Conv();
   ConvProblem problem{.kind = node.operands[0].kind()};
-  if (const auto *conv = node.as<Conv>()) {
+  if (const auto *conv = gradient ? &differentiated : node.as<Conv>()) {
     problem.groups = conv->groups;
     bool isPointwise = product(spatialPart(weights)) == 1 &&
                        spatialPart(x) == spatialPart(result) && product(conv->window.strides) == 1;

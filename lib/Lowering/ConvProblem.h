@@ -19,7 +19,7 @@ struct ConvProblem {
   /// Whether each image has its own weights, as in a batched matmul.
   bool weightsPerImage = false;
 
-  /// For a Conv or a MatMul node.
+  /// For a Conv or a MatMul node, or the Conv that a ConvWeightsGradient belongs to.
   static ConvProblem of(const Node &node);
 
   bool isInteger() const { return kind == ElemKind::U8; }

@@ -3,3 +3,4 @@ ingot_test(CPU
           ColumnSumsTest.cpp
   USES Testing)
 ingot_test(InstructionSets SOURCES AmxTest.cpp SelfCheckTest.cpp USES Testing)
+ingot_test(WeightsGradient SOURCES WeightsGradientTest.cpp USES Testing)

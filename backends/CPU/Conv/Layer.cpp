@@ -1,6 +1,7 @@
 #include "CPU/Conv/Layer.h"
 
 #include "Ops/Conv.h"
+#include "Ops/ConvGradients.h"
 #include "Transforms/Simplify.h"
 
 #include <cmath>
@@ -23,6 +24,8 @@ struct Pack final : Primitive {
 };
 
 } // namespace
+
+bool Layer::isGradient() const { return node.as<ConvWeightsGradient>(); }
 
 Value Layer::canonicalWeights() const {
   int64_t sets = problem.weightsPerImage ? problem.images : 1;

@@ -18,6 +18,8 @@ struct Layer {
   /// Whether that one calls `Epilogue::startSums`.
   bool keepsSums = false;
 
+  /// Whether the node is a ConvWeightsGradient. Then `weights` is its second operand.
+  bool isGradient() const;
   bool hasConstantWeights() const { return constantOf(weights) && !problem.weightsPerImage; }
   /// As [sets, outputs, taps, inputsPerGroup], with one set or one for each image.
   Value canonicalWeights() const;

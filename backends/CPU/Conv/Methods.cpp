@@ -1,11 +1,13 @@
 #include "CPU/Conv/Methods.h"
 
+#include "CPU/WeightsGradient/Methods.h"
+
 #include <algorithm>
 
 namespace ingot::cpu {
+namespace {
 
-Candidates candidatesFor(const Layer &layer) {
-  Candidates candidates;
+void proposeForward(const Layer &layer, Candidates &candidates) {
   proposeDirect(layer, candidates);
   // The others spend memory, on larger weights or on scratch, to save time.
   if (!layer.target.isMicrocontroller) {
@@ -16,6 +18,19 @@ Candidates candidatesFor(const Layer &layer) {
     proposeSparse(layer, candidates);
     proposeAmx(layer, candidates);
   }
+}
+
+void proposeGradient(const Layer &layer, Candidates &candidates) {
+  proposeDirectGradient(layer, candidates);
+  proposeDepthwiseGradient(layer, candidates);
+  proposeWinogradGradient(layer, candidates);
+}
+
+} // namespace
+
+Candidates candidatesFor(const Layer &layer) {
+  Candidates candidates;
+  (layer.isGradient() ? proposeGradient : proposeForward)(layer, candidates);
   std::erase_if(candidates, [&](const Candidate &candidate) {
     return !candidate.name.starts_with(layer.target.onlyMethod);
   });

@@ -33,6 +33,8 @@ struct PackedConv final : Op {
   size_t operandCount() const override { return operands_; }
   Types infer(const Types &) const override { return {result_}; }
   int64_t countOperations(const Node &) const override { return operations_; }
+  /// For a kernel that leaves some of the original's work to the nodes behind it.
+  void setResult(Type type) { result_ = std::move(type); }
 
 private:
   std::shared_ptr<const Op> original_;

@@ -15,7 +15,7 @@ namespace ingot::cpu {
 namespace {
 
 Offer offerFrom(CpuKernels library, const Layer &layer) {
-  if (!layer.hasConstantWeights())
+  if (!layer.hasConstantWeights() || layer.isGradient())
     return Declined{"its weights are not one constant"};
   if (layer.problem.kind == ElemKind::F64)
     return Declined{"it is f64"};
@@ -79,11 +79,11 @@ private:
   std::map<std::string, std::vector<std::string>> declined_;
 };
 
-Function withGradientsAsConvs(const Function &function) {
-  return rewrite(function, [](Rewriter &r, const Node &node) -> Replacement {
-    const auto *gradient = node.as<ConvWeightsGradient>();
-    return gradient ? gradient->asConv(r.map(node.operands[0]), r.map(node.operands[1])) : keep;
-  });
+/// The PackedConv that gives `result`, or the partial results that it is the sum of.
+const Op *kernelBehind(Value result) {
+  while (!result.node().as<PackedConv>())
+    result = result.node().operands[0];
+  return result.node().op.get();
 }
 
 } // namespace
@@ -93,26 +93,27 @@ Function chooseProviders(const Function &function, const Target &target, CpuKern
   std::optional<ForcedLibrary> forced;
   if (choice == CpuKernels::OneDnn || choice == CpuKernels::Xsmm)
     forced.emplace(choice);
-  Function convs = withGradientsAsConvs(function);
-  Function result = rewrite(convs, [&](Rewriter &r, const Node &node) -> Replacement {
-    if (!node.as<Conv>() && !node.as<MatMul>())
+  Function result = rewrite(function, [&](Rewriter &r, const Node &node) -> Replacement {
+    if (!node.as<Conv>() && !node.as<MatMul>() && !node.as<ConvWeightsGradient>())
       return keep;
     Builder b(r.graph());
-    if (node.result().type().size() == 0)
+    bool isEmptySum = node.as<ConvWeightsGradient>() && (node.operands[0].type().size() == 0 ||
+                                                         node.operands[1].type().size() == 0);
+    if (node.result().type().size() == 0 || isEmptySum)
       return b.constant(Tensor(node.result().type()));
     if (node.operands[0].type().size() == 0)
       fail(ErrorCode::Unsupported, "the CPU backend cannot convolve nothing but padding");
     Layer layer{node, ConvProblem::of(node),   target,
                 b,    r.map(node.operands[0]), r.map(node.operands[1])};
     auto note = [&](Value conv, const Candidate &candidate) {
-      cycles[conv.node().op.get()] = candidate.cycles;
+      cycles[kernelBehind(conv)] = candidate.cycles;
       return conv;
     };
     Candidates candidates = candidatesFor(layer);
     if (Offer offer = forced ? forced->offer(layer) : Declined();
         std::holds_alternative<Value>(offer))
       return note(std::get<Value>(offer), candidates.front());
-    if (packing == Packing::Compact)
+    if (packing == Packing::Compact && !layer.isGradient())
       keepCompact(layer, candidates);
     if (tuner && choice == CpuKernels::Auto && target.isHost)
       proposeLibraries(layer, candidates);

@@ -201,17 +201,6 @@ bool hasShortRows(const WinogradPlan &plan) {
          mostNumbers;
 }
 
-/// More than 6 points lose too many digits when both axes have them, and integers would not fit.
-std::vector<int> patchSides(const ConvProblem &problem, size_t axis) {
-  int64_t taps = problem.size[axis];
-  if (taps == 1)
-    return {1};
-  if (taps == 3)
-    return {2, 4};
-  bool hasRoom = taps == 5 || (taps == 7 && problem.taps() == taps);
-  return hasRoom && !problem.isInteger() ? std::vector{2} : std::vector<int>();
-}
-
 } // namespace
 
 void proposeWinograd(const Layer &layer, Candidates &candidates) {

@@ -80,6 +80,17 @@ void packPanel(const WinogradPlan &plan, const Tensor &weights, int64_t panel, T
 
 } // namespace
 
+// More than 6 points lose too many digits when both axes have them, and integers would not fit.
+std::vector<int> patchSides(const ConvProblem &problem, size_t axis) {
+  int64_t taps = problem.size[axis];
+  if (taps == 1)
+    return {1};
+  if (taps == 3)
+    return {2, 4};
+  bool hasRoom = taps == 5 || (taps == 7 && problem.taps() == taps);
+  return hasRoom && !problem.isInteger() ? std::vector{2} : std::vector<int>();
+}
+
 WinogradPlan::WinogradPlan(const ConvProblem &problem, const Target &target, int patchHeight,
                            int patchWidth)
     : PointPlan(planFor(inPatches(problem, {patchHeight, patchWidth}), target)),

@@ -6,6 +6,9 @@
 
 namespace ingot::cpu {
 
+/// The sides that a patch may have along one axis.
+std::vector<int> patchSides(const ConvProblem &problem, size_t axis);
+
 /// How a layer with two spatial axes and stride 1 runs by Winograd's method.
 struct WinogradPlan : PointPlan {
   WinogradPlan(const ConvProblem &problem, const Target &target, int patchHeight, int patchWidth);

@@ -134,6 +134,34 @@ std::vector<Vec> WinogradAxis::transformWeights(std::span<const Vec> taps) const
   return weights;
 }
 
+std::vector<Vec> WinogradAxis::transposeSums(std::span<const Vec> results) const {
+  if (points() == 1)
+    return {results[0]};
+  std::vector<Vec> sums = {results.front()};
+  for (double pair : pairs_) {
+    std::array halves = {results[0], results[1]};
+    for (int power = 2; power < outputs_; ++power)
+      halves[power % 2] =
+          addMultiple(halves[power % 2], std::pow(pair, power - power % 2), results[power]);
+    for (double point : {pair, -pair})
+      sums.push_back(addMultiple(halves[0], point, halves[1]));
+  }
+  sums.push_back(results.back());
+  return sums;
+}
+
+std::vector<Vec> WinogradAxis::transposeWeights(std::span<const Vec> weights) const {
+  std::vector<Vec> taps;
+  for (int tap = 0; tap < taps_; ++tap) {
+    std::optional<Vec> sum;
+    for (int point = 0; point < points(); ++point)
+      if (double factor = weightFactor(point, tap); factor != 0)
+        sum = addMultiple(sum, factor, weights[point]);
+    taps.push_back(*sum);
+  }
+  return taps;
+}
+
 void transformPlane(const WinogradAxis &vertical, const WinogradAxis &horizontal,
                     AxisTransform along, std::array<int, 2> extents,
                     FunctionRef<Vec(int, int)> load, FunctionRef<void(int64_t, Vec)> store) {

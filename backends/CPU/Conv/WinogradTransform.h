@@ -30,6 +30,11 @@ public:
   /// From the taps to the weights at the points, in floats.
   std::vector<Vec> transformWeights(std::span<const Vec> taps) const;
 
+  /// The transposes of the last two, in floats: from the gradient of the results to that of the
+  /// sums, and from the gradient of the weights at the points to that of the taps.
+  std::vector<Vec> transposeSums(std::span<const Vec> results) const;
+  std::vector<Vec> transposeWeights(std::span<const Vec> weights) const;
+
 private:
   /// The coefficients, in x², of the product of (x² - p²) over all pairs but one.
   std::vector<double> productWithout(size_t pair) const;
