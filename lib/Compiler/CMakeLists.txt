@@ -4,4 +4,5 @@ ingot_library(Compiler
           UserPlacement.cpp
           CompileStateful.cpp
           MeshRunner.cpp
+          PlanMemory.cpp
   USES Cache Transforms Lowering Interpreter CPU GPU)

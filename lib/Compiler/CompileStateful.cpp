@@ -1,22 +1,23 @@
 #include "Compiler/CompileStateful.h"
 
 #include "Compiler/Compile.h"
+#include "Compiler/PlanMemory.h"
 #include "Lowering/Schedule/Passes.h"
 #include "Lowering/Transfers.h"
 #include "Support/Dump.h"
-#include "Support/Memory.h"
 
 namespace ingot {
 namespace {
 
 /// For each program a kernel for each call, or null for a transfer. The backend sees the calls of
 /// all programs at once, and so compiles once what they share.
-std::vector<Backend::Kernels> generate(std::span<const Program> programs, const Backend &backend) {
+std::vector<Backend::Kernels> generate(std::span<const ScheduledProgram> programs,
+                                       const Backend &backend) {
   Program all{Function("all")};
   std::vector<Backend::Kernels> kernels(programs.size());
   std::vector<std::shared_ptr<const Kernel> *> places;
   for (size_t index = 0; index < programs.size(); ++index) {
-    const Program &program = programs[index];
+    const Program &program = programs[index].program;
     kernels[index].resize(program.calls.size());
     for (size_t call = 0; call < program.calls.size(); ++call) {
       if (transferFor(program.calls[call].group.root()))
@@ -38,31 +39,29 @@ std::vector<Backend::Kernels> generate(std::span<const Program> programs, const 
 CompiledStateful compileStateful(std::vector<Function> functions, std::vector<Port> variables,
                                  const Device &device, const MemoryOptions &memory,
                                  const CompilationContext &context) {
-  if (memory.fits)
-    fail(ErrorCode::Unsupported, "fitting the memory is not available");
   CompilationContext asWritten = context;
   asWritten.precisionConfig = {};
   std::unique_ptr<Backend> backend = makeBackend(device.config().backendName, asWritten);
-  std::vector<Program> programs;
-  std::vector<Schedule> schedules;
+  std::vector<ScheduledProgram> programs;
   for (Function &function : functions) {
-    const Program &program = programs.emplace_back(lower(std::move(function), *backend, asWritten));
-    Schedule &schedule = schedules.emplace_back(scheduleOf(program, variables));
+    Program program = lower(std::move(function), *backend, asWritten);
+    Schedule schedule = scheduleOf(program, variables);
     order(schedule);
-    overlap(schedule, memory.pagingFactor > 1 ? 0 : peakLiveBytes(schedule), {});
-    assignOffsets(schedule);
-    dump(context.dump.program, [&] { return toText(schedule, program); });
+    programs.push_back({std::move(program), std::move(schedule)});
   }
+  std::string plan = planMemory(programs, variables, *backend, device, memory);
+  for (const ScheduledProgram &scheduled : programs)
+    dump(context.dump.program, [&] { return toText(scheduled.schedule, scheduled.program); });
 
-  CompiledStateful compiled{{.variables = std::move(variables), .pagingFactor = memory.pagingFactor}};
-  std::vector<Backend::Kernels> kernels = generate(programs, *backend);
-  for (size_t index = 0; index < programs.size(); ++index) {
-    compiled.network.artifacts.push_back(std::make_shared<const Artifact>(
-        assemble(schedules[index], programs[index], kernels[index])));
-    compiled.network.uses.push_back(bufferUsesOf(schedules[index]));
-    compiled.plan += fmt::format("temporaries: {}\n", formatBytes(schedules[index].temporaryBytes));
+  StatefulNetwork network{.variables = std::move(variables), .pagingFactor = memory.pagingFactor};
+  for (size_t index = 0; const Backend::Kernels &kernels : generate(programs, *backend)) {
+    const auto &[program, schedule] = programs[index++];
+    network.artifacts.push_back(
+        std::make_shared<const Artifact>(assemble(schedule, program, kernels)));
+    network.swapBytes = std::max(network.swapBytes, schedule.swapBytes);
+    network.uses.push_back(bufferUsesOf(schedule));
   }
-  return compiled;
+  return {std::move(network), std::move(plan)};
 }
 
 } // namespace ingot

@@ -27,6 +27,8 @@ public:
   /// The same, without the methods that spend larger weights to save time.
   virtual Program lowerCompactly(Function function) const { return lower(std::move(function)); }
   virtual Code generate(const Program &program) const = 0;
+  /// The device memory that its kernels will need beside the program's buffers.
+  virtual int64_t scratchBytes(const Program & /*program*/) const { return 0; }
 
   /// The settings and the hardware that its results depend on. Empty if it never saves its code.
   virtual std::string identity() const { return {}; }

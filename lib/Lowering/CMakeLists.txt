@@ -9,4 +9,7 @@ ingot_library(Lowering
           Schedule/Order.cpp
           Schedule/Overlap.cpp
           Schedule/Schedule.cpp
+          Schedule/Fit.cpp
+          Schedule/Recompute.cpp
+          Schedule/Swap.cpp
   USES Ops Runtime)

@@ -141,8 +141,10 @@ void HostStatefulSlot::runSteps(size_t artifact, ExecutionContext &context,
       steps.time(step, context, [&] { runTransfer(steps, step, *transfer); });
     } else {
       lastPosted = step;
+      // The pager knows only of one step at a time.
+      size_t due = step + 1 + (pager_ ? 0 : transfer->stepsAlongside);
       steps.time(step, context, [&] {
-        background->post(std::min<size_t>(step + transfer->stepsAlongside + 1, steps.size()),
+        background->post(std::min(due, steps.size()),
                          [this, &steps, step, transfer] { runTransfer(steps, step, *transfer); });
       });
     }

@@ -70,7 +70,7 @@ int64_t place(Schedule &schedule, Schedule::Buffer::Kind kind, int64_t leastPoss
 
   std::optional<int64_t> smallest;
   for (double weightOfLife : {0.01, 0.5, 1.0, 2.0, 8.0}) {
-    std::ranges::stable_sort(turns, std::greater(), [&](const Block *block) {
+    std::ranges::sort(turns, std::greater(), [&](const Block *block) {
       return static_cast<double>(block->bytes) * std::pow(block->end - block->first, weightOfLife);
     });
     int64_t area = placeInTurn(turns);

@@ -18,10 +18,6 @@ std::vector<double> startTimes(const Schedule &schedule) {
   return times;
 }
 
-int64_t bytesMovedBy(const Schedule &schedule, const Step &swap) {
-  return schedule.buffers[swap.arguments[0]].footprint();
-}
-
 /// Moves each swap-in ahead, so that it has arrived when it is needed. They keep their order.
 void prefetch(Schedule &schedule, int64_t limit, const SwapLink &link) {
   std::vector<Step> &steps = schedule.steps;
@@ -31,7 +27,7 @@ void prefetch(Schedule &schedule, int64_t limit, const SwapLink &link) {
   for (size_t index = steps.size(); index-- > 0;) {
     if (steps[index].is(Transfer::Kind::SwapIn)) {
       linkTaken = std::min(linkTaken, times[index]) -
-                  margin * link.secondsFor(bytesMovedBy(schedule, steps[index]));
+                  margin * link.secondsFor(schedule.bytesMovedBy(steps[index]));
       leads[index] = times[index] - linkTaken;
     }
   }
@@ -40,7 +36,7 @@ void prefetch(Schedule &schedule, int64_t limit, const SwapLink &link) {
   for (size_t index = 0; index < steps.size(); ++index) {
     if (!steps[index].is(Transfer::Kind::SwapIn))
       continue;
-    int64_t bytes = bytesMovedBy(schedule, steps[index]);
+    int64_t bytes = schedule.bytesMovedBy(steps[index]);
     size_t start = index;
     for (double lead = leads[index]; lead > 0 && start > 0; lead -= steps[--start].seconds) {
       const Step &passed = steps[start - 1];
@@ -84,7 +80,7 @@ void awaitLate(Schedule &schedule, int64_t limit, const SwapLink &link) {
     bool isSwapOut = transfer.is(Transfer::Kind::SwapOut);
     if (isSwapOut)
       linkFree = std::max(linkFree, times[index]) +
-                 margin * link.secondsFor(bytesMovedBy(schedule, transfer));
+                 margin * link.secondsFor(schedule.bytesMovedBy(transfer));
 
     for (size_t next = index + 1; next < steps.size(); ++next) {
       int64_t kept = 0;

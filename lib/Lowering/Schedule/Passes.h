@@ -10,6 +10,16 @@ namespace ingot {
 /// and puts off those that would wait for the background. Collectives keep their order.
 void order(Schedule &schedule);
 
+/// Drops values between two uses and repeats their calls, the cheapest for the memory first, until
+/// the live bytes are within `limit`. It stops short where swapping over `link` is better.
+void recompute(Schedule &schedule, int64_t limit, const SwapLink &link);
+
+/// Swaps out what is not needed for long, until the live bytes are within `limit` or nothing that a
+/// step does not take is left.
+void swapOut(Schedule &schedule, int64_t limit, const SwapLink &link);
+/// Leaves nothing on the device between two calls. No schedule needs less.
+void swapOutEverything(Schedule &schedule);
+
 /// Starts transfers early and awaits them late, as far as the live bytes stay within `limit`.
 void overlap(Schedule &schedule, int64_t limit, const SwapLink &link);
 

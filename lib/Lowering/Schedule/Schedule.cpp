@@ -123,6 +123,16 @@ std::vector<std::vector<size_t>> usersOf(const Schedule &schedule) {
   return users;
 }
 
+std::vector<Gap> gapsOf(const Schedule &schedule) {
+  std::vector<Gap> gaps;
+  std::vector<std::vector<size_t>> users = usersOf(schedule);
+  for (size_t buffer = 0; buffer < users.size(); ++buffer)
+    if (schedule.buffers[buffer].isTemporary() && schedule.buffers[buffer].footprint() > 0)
+      for (size_t use = 1; use < users[buffer].size(); ++use)
+        gaps.push_back({buffer, users[buffer][use - 1], users[buffer][use]});
+  return gaps;
+}
+
 std::vector<Lifetime> lifetimesOf(const Schedule &schedule) {
   std::vector<Lifetime> lifetimes(schedule.buffers.size());
   std::vector<size_t> lastUser(schedule.buffers.size()), endBefore(schedule.buffers.size());
@@ -186,7 +196,7 @@ std::string toText(const Schedule &schedule, const Program &program) {
   std::vector<int64_t> live = liveBytes(schedule);
   for (size_t index = 0; const Schedule::Step &step : schedule.steps) {
     text += fmt::format("  {}({}) -> {}",
-                        step.transfer ? nameOf(step.transfer->kind)
+                        step.transfer   ? nameOf(step.transfer->kind)
                         : step.isRepeat ? "call again"
                                         : "call",
                         namesOf(step.operands()), namesOf(step.results()));
@@ -231,7 +241,8 @@ Artifact assemble(const Schedule &schedule, const Program &program,
 std::vector<BufferUse> bufferUsesOf(const Schedule &schedule) {
   std::vector<BufferUse> uses;
   for (size_t index = 0; std::vector<size_t> & steps : usersOf(schedule))
-    if (const Schedule::Buffer &buffer = schedule.buffers[index++]; buffer.kind != Kind::Swapped)
+    if (const Schedule::Buffer &buffer = schedule.buffers[index++];
+        buffer.kind != Kind::Swapped && !steps.empty())
       uses.push_back({buffer.location, buffer.value.type().bytes(), std::move(steps)});
   return uses;
 }

@@ -8,6 +8,8 @@ namespace ingot {
 /// The way between a device and the memory that it swaps to.
 struct SwapLink {
   double latency = 0, bytesPerSecond = 1;
+  /// Recomputing is preferred until it takes so many times as long as a swap out and back.
+  double reluctance = 1;
 
   double secondsFor(int64_t bytes) const {
     return latency + static_cast<double>(bytes) / bytesPerSecond;
@@ -58,6 +60,7 @@ struct Schedule {
     std::span<const size_t> operands() const { return std::span(arguments).first(operandCount); }
     std::span<const size_t> results() const { return std::span(arguments).subspan(operandCount); }
     bool is(Transfer::Kind kind) const { return transfer && transfer->kind == kind; }
+    bool isSwap() const { return is(Transfer::Kind::SwapOut) || is(Transfer::Kind::SwapIn); }
     bool inBackground() const { return transfer && transfer->inBackground; }
     size_t stepsAlongside() const { return transfer ? transfer->stepsAlongside : 0; }
   };
@@ -68,6 +71,8 @@ struct Schedule {
 
   /// Adds a buffer for the same value as `like`.
   size_t addBuffer(Buffer::Kind kind, size_t like);
+  /// What a copy or a swap moves.
+  int64_t bytesMovedBy(const Step &step) const { return buffers[step.arguments[0]].footprint(); }
   /// A copy or a swap.
   Step transferBetween(Transfer::Kind kind, size_t from, size_t to) const;
 };
@@ -78,6 +83,12 @@ Schedule scheduleOf(const Program &program, std::span<const Port> variables);
 
 /// For each buffer, the steps that take it, in order and each once.
 std::vector<std::vector<size_t>> usersOf(const Schedule &schedule);
+
+/// The time between two successive uses of a temporary, by those steps.
+struct Gap {
+  size_t buffer, from, to;
+};
+std::vector<Gap> gapsOf(const Schedule &schedule);
 
 /// The steps from `first` to before `end`, during which a buffer holds memory of its own.
 struct Lifetime {
