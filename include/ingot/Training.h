@@ -56,7 +56,8 @@ public:
   Rows rows() const;
 
   /// Takes the inputs of each stage, and makes one update. Returns the model's scalar outputs,
-  /// averaged over the stages, from before the update.
+  /// averaged over the stages, from before the update. Throws if the loss is not finite: only
+  /// `restore` can then make the Trainer usable again.
   Tensors step(std::span<const Tensors> stages, double learningRate);
   Tensors step(const Tensors &inputs, double learningRate) {
     return step({&inputs, 1}, learningRate);
@@ -68,7 +69,8 @@ public:
   /// `function` with these in place of its parameters of the same names, ready for a HostManager.
   Function withParameters(const Function &function) const;
 
-  /// Writes a checkpoint into `folder`, whole or not at all, and then removes the older ones.
+  /// Writes a checkpoint into `folder`, whole or not at all, and then removes the older ones. Its
+  /// parameters are in `folder`/latest/model.safetensors.
   void save(const std::string &folder) const;
   /// Goes on from the latest checkpoint in `folder`. Returns false if there is none.
   bool restore(const std::string &folder);

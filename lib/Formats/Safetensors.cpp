@@ -199,32 +199,45 @@ std::map<std::string, Tensor> readSafetensors(const std::string &path) {
   });
 }
 
-void writeSafetensors(const std::string &path, const std::map<std::string, Tensor> &tensors) {
+SafetensorsLayout layOutSafetensors(const std::map<std::string, Type> &types) {
   // With the widest kinds first, every tensor is aligned without the gaps that the format forbids.
-  std::vector<std::pair<std::string, Tensor>> ordered(tensors.begin(), tensors.end());
+  std::vector<std::pair<std::string, Type>> ordered(types.begin(), types.end());
   std::ranges::sort(ordered, {}, [](const auto &named) {
     return std::pair(-byteSize(named.second.kind()), std::string_view(named.first));
   });
 
-  Json header = Json::object();
+  SafetensorsLayout layout;
+  Json entries = Json::object();
   int64_t dataBytes = 0;
-  for (const auto &[name, tensor] : ordered) {
+  for (const auto &[name, type] : ordered) {
     if (name == metadataKey || !isUtf8(name))
-      fail(ErrorCode::InvalidArgument, "{}: the format cannot hold the name {}", path, quote(name));
-    int64_t end = dataBytes + tensor.type().bytes();
-    header[name] = {{"dtype", dtypeNames[static_cast<size_t>(tensor.kind())]},
-                    {"shape", tensor.shape()},
-                    {"data_offsets", {dataBytes, end}}};
+      fail(ErrorCode::InvalidArgument, "the format cannot hold the name {}", quote(name));
+    int64_t end = dataBytes + type.bytes();
+    entries[name] = {{"dtype", dtypeNames[static_cast<size_t>(type.kind())]},
+                     {"shape", type.shape()},
+                     {"data_offsets", {dataBytes, end}}};
     dataBytes = end;
+    layout.order.push_back(name);
   }
 
-  std::string content = std::string(lengthBytes, '\0') + header.dump();
-  content.resize(roundUp(std::ssize(content), cacheLineBytes), ' ');
-  uint64_t length = content.size() - lengthBytes;
-  std::memcpy(content.data(), &length, lengthBytes);
+  std::string &header = layout.header = std::string(lengthBytes, '\0') + entries.dump();
+  header.resize(roundUp(std::ssize(header), cacheLineBytes), ' ');
+  uint64_t length = header.size() - lengthBytes;
+  std::memcpy(header.data(), &length, lengthBytes);
+  return layout;
+}
+
+void writeSafetensors(const std::string &path, const std::map<std::string, Tensor> &tensors) {
+  std::map<std::string, Type> types;
+  int64_t dataBytes = 0;
+  for (const auto &[name, tensor] : tensors) {
+    types[name] = tensor.type();
+    dataBytes += tensor.type().bytes();
+  }
+  auto [content, order] = withContext(path, [&] { return layOutSafetensors(types); });
   content.reserve(content.size() + dataBytes);
-  for (const auto &[name, tensor] : ordered)
-    content += bytesOf(tensor);
+  for (const std::string &name : order)
+    content += bytesOf(tensors.at(name));
   writeFileAtomically(path, content);
 }
 

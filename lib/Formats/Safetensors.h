@@ -11,4 +11,11 @@ std::map<std::string, Tensor> readSafetensors(const std::string &path);
 
 void writeSafetensors(const std::string &path, const std::map<std::string, Tensor> &tensors);
 
+/// For a file that is written one tensor at a time: the elements follow `header` in this order.
+struct SafetensorsLayout {
+  std::string header;
+  std::vector<std::string> order;
+};
+SafetensorsLayout layOutSafetensors(const std::map<std::string, Type> &types);
+
 } // namespace ingot

@@ -4,5 +4,9 @@ ingot_library(Training
           Optimizers.cpp
           Step.cpp
           TrainingMode.cpp
+          BatchSplit.cpp
+          Checkpoint.cpp
+          CheckpointFolder.cpp
           Trainer.cpp
   USES Compiler Formats)
+target_link_libraries(IngotTraining PRIVATE nlohmann_json::nlohmann_json)
