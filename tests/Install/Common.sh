@@ -21,7 +21,8 @@ expect_output() {
 # Usage: expect_working_tools PREFIX
 expect_working_tools() {
   local tool
-  for tool in image-classifier model-compiler model-profiler model-runner model-server resnet-bench; do
+  for tool in image-classifier model-compiler model-profiler model-runner model-server resnet-bench \
+    train-bench; do
     expect_output "libingot-compiler[^ ]* => $1/" ldd "$1/bin/$tool"
     expect_output -model "$1/bin/$tool" -help
   done

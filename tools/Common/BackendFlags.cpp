@@ -118,6 +118,13 @@ void removeDeviceFlags() {
     flag->removeArgument();
 }
 
+bool isBackendGiven() { return backend.isGiven(); }
+
+void setDefaultBackend(const std::string &name) {
+  if (!backend.isGiven())
+    backend.setValue(name);
+}
+
 void readBackendFlags(CompilationContext &context, std::ostream &dumps) {
   requireBackendFor({&mcpu, std::addressof(mattr), &cpuKernels, &dumpLlvmIr, &dumpLlvmAsm},
                     {"CPU"});

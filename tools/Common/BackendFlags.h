@@ -9,6 +9,10 @@ namespace ingot {
 std::vector<DeviceConfig> readDevices(unsigned defaultCount);
 void removeDeviceFlags();
 
+bool isBackendGiven();
+/// In place of CPU, where -backend is not given.
+void setDefaultBackend(const std::string &name);
+
 /// Fills in what `context` has for the backends. Their dumps go to `dumps`.
 void readBackendFlags(CompilationContext &context, std::ostream &dumps);
 

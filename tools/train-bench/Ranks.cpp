@@ -1,0 +1,25 @@
+#include "TrainBench/Ranks.h"
+
+#include "Runtime/MpiJob.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
+namespace ingot {
+
+double sumOverRanks(double number) {
+  std::vector<double> all = mpi::allGather(std::span(&number, 1));
+  return std::accumulate(all.begin(), all.end(), 0.0);
+}
+
+double mostOfRanks(double number) {
+  return std::ranges::max(mpi::allGather(std::span(&number, 1)));
+}
+
+unsigned rankOnThisMachine() {
+  const char *rank = std::getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+  return rank ? std::strtoul(rank, nullptr, 10) : mpi::rank();
+}
+
+} // namespace ingot

@@ -1,0 +1,12 @@
+// What the ranks of a job tell each other. All make the same calls; without MPI there is one.
+#pragma once
+
+namespace ingot {
+
+double sumOverRanks(double number);
+double mostOfRanks(double number);
+
+/// Among the ranks that share this machine.
+unsigned rankOnThisMachine();
+
+} // namespace ingot
