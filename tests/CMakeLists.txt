@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 foreach(folder Testing Support Cache Tensor Runtime IR Ops Transforms Lowering Compiler Formats Onnx
-               Models CPU GPU Bundle OtherTargets tools Install)
+               Models Training CPU GPU Bundle OtherTargets tools Install)
   add_subdirectory(${folder})
 endforeach()
 

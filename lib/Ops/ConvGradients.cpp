@@ -1,6 +1,7 @@
 #include "Ops/ConvGradients.h"
 
 #include "Ops/Arrays.h"
+#include "Ops/ConvTranspose.h"
 #include "Support/Arithmetic.h"
 #include "Support/ThreadPool.h"
 #include "Tensor/Elements.h"
@@ -69,16 +70,17 @@ Value ConvWeightsGradient::asConv(Value x, Value gradient) const {
   shape.back() = groups;
   shape.push_back(extent(x, -1) / groups);
   Value images = swapEnds(reshape(x, shape));
+  Window swapped{.strides = window.dilations, .dilations = window.strides};
+  for (int64_t axis = 0; axis < std::ssize(size); ++axis) { // A stride may leave pixels over.
+    int64_t used = (size[axis] - 1) * window.dilations[axis] +
+                   (extent(gradient, axis + 1) - 1) * window.strides[axis] + 1;
+    int64_t before = window.padsBefore[axis];
+    padOrCut(images, swapped, before, used - before - extent(x, axis + 1));
+  }
   shape = images.shape();
   shape.pop_back();
   shape.back() = groups * extent(x, 0);
-
-  Window swapped = window;
-  std::swap(swapped.strides, swapped.dilations);
-  Value sums = builderOf(x).conv(reshape(images, shape), swapEnds(gradient), swapped, groups);
-  for (int64_t axis = 0; axis < std::ssize(size); ++axis) // A stride may have left pixels over.
-    sums = slice(sums, axis + 1, 0, size[axis]);
-  return swapEnds(sums);
+  return swapEnds(builderOf(x).conv(reshape(images, shape), swapEnds(gradient), swapped, groups));
 }
 
 } // namespace ingot

@@ -174,10 +174,10 @@ private:
 
 TrainingStep buildStep(const Function &model, const TrainingConfig &config) {
   checkConfig(config);
-  verify(model);
   const PrecisionConfig &precision = config.compilation.precisionConfig;
   checkPrecisionConfig(model, precision);
   Names parameters = findParameters(model);
+  verify(model);
   Function forward = withStepPorts(model, parameters);
   Names statistics = findStatistics(forward, parameters);
 

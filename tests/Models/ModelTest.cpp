@@ -149,6 +149,39 @@ TEST_F(Weights, DecideTheNumberOfClasses) {
   EXPECT_EQ(open().build("f", small).outputs()[0].value.shape(), Shape({1, 7}));
 }
 
+Tensors parametersOf(const Function &function) {
+  Tensors named;
+  for (const Node &node : function.graph().nodes())
+    if (const Tensor *tensor = constantOf(node.result()); tensor && !node.result().name().empty())
+      named[node.result().name()] = *tensor;
+  return named;
+}
+
+TEST_F(Weights, AreParametersUnderPyTorchsNames) {
+  EXPECT_EQ(worstError(parametersOf(open().build("f", small)), tensors), 0);
+}
+
+TEST_F(Weights, GetANewLastLayerForOtherClasses) {
+  open();
+  auto forClasses = [&](int64_t classes) {
+    TrainingOptions options{.classes = classes, .isForTraining = true};
+    return parametersOf(Model(network, folder / "w.safetensors", {}, options).build("f", small));
+  };
+  EXPECT_EQ(worstError(forClasses(1000), tensors), 0);
+  Tensors tuned = forClasses(7);
+  EXPECT_EQ(tuned.at("fc.weight").shape(), Shape({7, 512}));
+  EXPECT_THAT(tuned.at("fc.bias").toValues(), testing::Each(0));
+  EXPECT_TRUE(identical(tuned.at("bn1.running_var"), tensors.at("bn1.running_var")));
+}
+
+TEST_F(Weights, ToStartFromFollowTheSeed) {
+  Tensors seeded =
+      parametersOf(Model(network, "", {}, {.seed = 1, .isForTraining = true}).build("f", small));
+  EXPECT_GT(relativeError(seeded.at("conv1.weight"), tensors.at("conv1.weight")), 1);
+  EXPECT_THAT(seeded.at("bn1.running_mean").toValues(), testing::Each(0));
+  EXPECT_THAT(seeded.at("bn1.running_var").toValues(), testing::Each(1));
+}
+
 TEST_F(Weights, OfAnotherNetworkAreRefused) {
   tensors["layer1.2.bn1.bias"] = Tensor({ElemKind::F32, {64}});
   EXPECT_ERROR(open().build("f", small), "no use for the tensor \"layer1.2.bn1.bias\"");

@@ -1,1 +1,3 @@
-ingot_test(Ops SOURCES ReferenceTest.cpp TypeInferenceTest.cpp USES Testing Formats)
+ingot_test(Ops SOURCES ReferenceTest.cpp TypeInferenceTest.cpp
+  TrainingLayersTest.cpp
+  USES Testing Formats)

@@ -1,0 +1,1 @@
+ingot_test(Step SOURCES StepTest.cpp USES Testing Models Training)
