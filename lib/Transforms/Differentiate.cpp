@@ -2,6 +2,7 @@
 
 #include "IR/Rewrite.h"
 #include "Ops/Arrays.h"
+#include "Ops/Lookup.h"
 #include "Ops/Quantize.h"
 #include "Transforms/GradientRules.h"
 #include "Transforms/Simplify.h"
@@ -44,8 +45,11 @@ public:
     forward_.run([&](Rewriter &r, const Node &node) -> Replacement {
       if (!isActive_[node.result()])
         return keep;
-      for (Value operand : node.operands)
+      for (Value operand : node.operands) {
         ++states_[operand].usesLeft;
+        if (node.as<Concat>() && r.hasOneUse(operand))
+          states_[operand].concat = &node;
+      }
       Value result = r.copy(node, r.map(node.operands))[0];
       states_[node.result()].kept = keepForGradient(result.node());
       return result;
@@ -71,12 +75,24 @@ private:
   struct State {
     /// In the new graph.
     Value gradient, kept;
+    /// In the old graph, if that is the only user.
+    const Node *concat = nullptr;
     int usesLeft = 0;
     bool mayBeUnused = false;
   };
 
+  /// A part of a Concat is read from the whole, so that it is written there and kept only there.
+  Value readResult(Value old) const {
+    const Node *concat = states_[old].concat;
+    if (!concat)
+      return forward_.map(old);
+    size_t index = std::ranges::find(concat->operands, old) - concat->operands.begin();
+    return partOf(*concat, index, forward_.map(concat->result()));
+  }
+
   void handBack(const Node &node) {
     const State &own = states_[node.result()];
+    Value result = readResult(node.result());
     size_t active = std::ranges::count_if(node.operands, [&](Value x) { return isActive_[x]; });
     for (size_t index = 0; index < node.operands.size(); ++index) {
       Value operand = node.operands[index];
@@ -85,8 +101,8 @@ private:
       State &state = states_[operand];
       state.mayBeUnused |= node.as<Elementwise>() && operand.shape() == node.result().shape() &&
                            (own.mayBeUnused || hasOpcode(node, Opcode::Select));
-      if (Value share = operandGradient({forward_.map(node.result()).node(), index, own.gradient,
-                                         own.kept, active, own.mayBeUnused}))
+      if (Value share = operandGradient({forward_.map(node.result()).node(), index, result,
+                                         own.gradient, own.kept, active, own.mayBeUnused}))
         state.gradient = state.gradient ? state.gradient + share : share;
     }
   }

@@ -68,7 +68,7 @@ Value ofMul(At at) {
 
 Value ofDiv(At at) {
   Value quotient = at.g / at.node.operands[1];
-  return ifUsed(at, at.index == 0 ? quotient : -quotient * at.y());
+  return ifUsed(at, at.index == 0 ? quotient : -quotient * at.y);
 }
 
 /// Against a bound, as in a ReLU, the result tells all, so the operand need not be kept.
@@ -76,7 +76,7 @@ Value ofExtreme(At at) {
   bool isMax = hasOpcode(at.node, Opcode::Max);
   auto beats = [&](Value x) { return isMax ? less(at.other(), x) : less(x, at.other()); };
   if (at.activeOperands == 1)
-    return select(beats(at.y()), at.g, 0);
+    return select(beats(at.y), at.g, 0);
   Value outright = select(beats(at.x()), at.g, 0);
   Value half = at.g * 0.5;
   return select(equal(at.x(), at.other()), half, outright);
@@ -118,14 +118,6 @@ Value ofSlice(At at) {
   return g;
 }
 
-Value ofConcat(At at) {
-  int64_t axis = at.op<Concat>().axis;
-  int64_t start = 0;
-  for (Value part : std::span(at.node.operands).first(at.index))
-    start += extent(part, axis);
-  return slice(at.fullG(), axis, start, extent(at.x(), axis));
-}
-
 // Reductions
 
 /// The gradient or the result of a Reduce, shaped to broadcast against its operand.
@@ -133,7 +125,7 @@ Value againstOperand(At at, Value reduced) {
   const auto &op = at.op<Reduce>();
   if (op.keepAxes)
     return reduced;
-  Shape given = withRank(reduced.shape(), at.y().rank());
+  Shape given = withRank(reduced.shape(), at.y.rank());
   Shape shape;
   for (auto next = given.begin(); bool isReduced : op.reducedAxes(at.x().rank()))
     if (int64_t length = isReduced ? 1 : *next++; length != 1 || !shape.empty())
@@ -143,7 +135,7 @@ Value againstOperand(At at, Value reduced) {
 
 /// Equal extremes share the gradient.
 Value ofReduceExtreme(At at) {
-  Value wins = count(equal(at.x(), againstOperand(at, at.y())), at.g);
+  Value wins = count(equal(at.x(), againstOperand(at, at.y)), at.g);
   Value winners = sum(wins, at.op<Reduce>().axes, true);
   return wins * (againstOperand(at, at.g) / winners);
 }
@@ -174,7 +166,7 @@ Value ofScanProduct(At at) {
   Value zerosSoFar = accumulate(Opcode::Add, zerosIn(x), 1);
   Value isFirstZero = equal(zerosIn(x) * zerosSoFar, 1);
   Value atZero = sumsFromEnd(at.g * accumulate(Opcode::Mul, select(isFirstZero, 1, x), 1));
-  Value elsewhere = sumsFromEnd(at.g * at.y());
+  Value elsewhere = sumsFromEnd(at.g * at.y);
   return select(isFirstZero, atZero, elsewhere / withoutZeros(x));
 }
 
@@ -249,7 +241,7 @@ Value ofScatter(At at) {
     return scatterRows(at.fullG(), rows, zerosLike(at.node.operands[2]));
   Builder b = builderOf(rows);
   Value turns = positionsAlong(rows, 0);
-  Value lastTurns = scatterRows(filled(b, {ElemKind::I64, {extent(at.y(), 0)}}, 0), rows, turns);
+  Value lastTurns = scatterRows(filled(b, {ElemKind::I64, {extent(at.y, 0)}}, 0), rows, turns);
   Value isLast = unsqueeze(equal(atOwnRows(at, lastTurns), turns), 1);
   return select(isLast, atOwnRows(at, at.fullG()), 0);
 }
@@ -264,8 +256,8 @@ Value ofScatterMul(At at) {
 /// Equal extremes share the gradient.
 Value ofScatterExtreme(At at) {
   const Values &operands = at.node.operands;
-  Value rowWins = count(equal(operands[0], at.y()), at.g);
-  Value updateWins = count(equal(operands[2], gather(at.y(), operands[1], 0)), at.g);
+  Value rowWins = count(equal(operands[0], at.y), at.g);
+  Value updateWins = count(equal(operands[2], gather(at.y, operands[1], 0)), at.g);
   Value shares = at.g / scatterRows(rowWins, operands[1], updateWins, Opcode::Add);
   return (at.index == 0 ? rowWins : updateWins) * atOwnRows(at, shares);
 }
@@ -284,13 +276,13 @@ const Rules &rules() {
       {"Min",    ofExtreme},
       {"Neg",    [](At at) { return -at.g; }},
       {"Abs",    [](At at) { return at.g * sign(at.x()); }},
-      {"Sqrt",   [](At at) { return ifUsed(at, at.g * 0.5 / at.y()); }},
-      {"Exp",    [](At at) { return unlessZero(at, at.g * at.y()); }}, // It overflows in a sigmoid.
+      {"Sqrt",   [](At at) { return ifUsed(at, at.g * 0.5 / at.y); }},
+      {"Exp",    [](At at) { return unlessZero(at, at.g * at.y); }}, // It overflows in a sigmoid.
       {"Log",    [](At at) { return ifUsed(at, at.g / at.x()); }},
       {"Sin",    [](At at) { return at.g * cos(at.x()); }},
       {"Cos",    [](At at) { return at.g * -sin(at.x()); }},
       {"Atan",   [](At at) { return at.g / (1 + at.x() * at.x()); }},
-      {"Tanh",   [](At at) { return at.g * (1 - at.y() * at.y()); }},
+      {"Tanh",   [](At at) { return at.g * (1 - at.y * at.y); }},
       {"Erf",    [](At at) { return at.g * (exp(-at.x() * at.x()) * (2 * std::numbers::inv_sqrtpi)); }},
       {"Round",  [](At) { return Value(); }},
       {"Floor",  [](At) { return Value(); }},
@@ -299,10 +291,10 @@ const Rules &rules() {
 
       {"Reshape",   [](At at) { return at.g.rank() == 0 ? at.g : reshape(at.fullG(), at.x().shape()); }},
       {"Transpose", [](At at) { return transpose(at.fullG(), at.op<Transpose>().inverse()); }},
-      {"Broadcast", [](At at) { return undoBroadcast(at.g, at.y().shape(), at.x()); }},
+      {"Broadcast", [](At at) { return undoBroadcast(at.g, at.y.shape(), at.x()); }},
       {"Pad",       ofPad},
       {"Slice",     ofSlice},
-      {"Concat",    ofConcat},
+      {"Concat",    [](At at) { return partOf(at.node, at.index, at.fullG()); }},
 
       {"ReduceSum",     [](At at) { return againstOperand(at, at.g); }},
       {"ReduceProduct", ofReduceProduct},
@@ -330,7 +322,7 @@ const Rules &rules() {
 
 } // namespace
 
-Value Backward::fullG() const { return broadcastTo(g, y().shape()); }
+Value Backward::fullG() const { return broadcastTo(g, y.shape()); }
 
 bool hasGradientRule(const Node &node) { return rules().contains(node.op->kind()); }
 
@@ -339,9 +331,17 @@ Value keepForGradient(const Node &node) {
   return pool ? winningTaps(*pool, node.operands[0], node.result()) : Value();
 }
 
+Value partOf(const Node &concat, size_t index, Value whole) {
+  int64_t axis = concat.as<Concat>()->axis;
+  int64_t start = 0;
+  for (Value part : std::span(concat.operands).first(index))
+    start += extent(part, axis);
+  return slice(whole, axis, start, extent(concat.operands[index], axis));
+}
+
 Value operandGradient(const Backward &at) {
   Value gradient = rules().at(at.node.op->kind())(at);
-  return gradient && at.node.as<Elementwise>() ? undoBroadcast(gradient, at.y().shape(), at.x())
+  return gradient && at.node.as<Elementwise>() ? undoBroadcast(gradient, at.y.shape(), at.x())
                                                : gradient;
 }
 

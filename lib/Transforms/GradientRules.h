@@ -10,8 +10,8 @@ namespace ingot {
 struct Backward {
   const Node &node;
   size_t index;
-  /// Of the node's result.
-  Value g;
+  /// The node's result, and its gradient.
+  Value y, g;
   /// What `keepForGradient` gave.
   Value kept;
   /// How many of the node's operands get a gradient.
@@ -22,7 +22,6 @@ struct Backward {
   Value x() const { return node.operands[index]; }
   /// Of a node with two operands.
   Value other() const { return node.operands[1 - index]; }
-  Value y() const { return node.result(); }
   Value fullG() const;
   template <typename Kind>
   const Kind &op() const {
@@ -34,6 +33,9 @@ bool hasGradientRule(const Node &node);
 
 /// Appends what the node's rule needs beside its operands and its result, if anything.
 Value keepForGradient(const Node &node);
+
+/// The part of `whole`, which is shaped like a Concat's result, that an operand of it fills.
+Value partOf(const Node &concat, size_t index, Value whole);
 
 /// Appends the gradient of the operand. Unset: it is zero.
 Value operandGradient(const Backward &at);

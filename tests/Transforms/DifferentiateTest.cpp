@@ -380,6 +380,18 @@ TEST_F(Gradients, OfAReluNeedOnlyItsResult) {
   EXPECT_EQ(countUses(function.graph())[function.inputs()[0].value], 1);
 }
 
+TEST_F(Gradients, ReadAPartFromItsConcat) {
+  auto joinedParts = [&] {
+    Value first = b().name("first", b().relu(any({2, 3})));
+    return concat({first, exp(any({2, 2}))}, 1);
+  };
+  check(joinedParts, 1);
+  Function backward = differentiated(function().outputs()[0].value);
+  PerValue<int> uses = countUses(backward.graph());
+  for (const Node &node : backward.graph().nodes())
+    EXPECT_TRUE(node.result().name() != "first" || uses[node.result()] == 1);
+}
+
 TEST_F(Gradients, OfADeepGraphNeedNoDeepStack) {
   Value x = numbers({}, {1});
   Value y = x;
