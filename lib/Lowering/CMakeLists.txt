@@ -12,4 +12,5 @@ ingot_library(Lowering
           Schedule/Fit.cpp
           Schedule/Recompute.cpp
           Schedule/Swap.cpp
+          Schedule/Replay.cpp
   USES Ops Runtime)

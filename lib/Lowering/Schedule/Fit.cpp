@@ -10,14 +10,14 @@ namespace ingot {
 namespace {
 
 /// Recomputes until `swappedBytes` are left above the budget, and swaps those. The passes count
-/// live bytes, so it aims lower until the holes between the buffers fit as well.
-std::optional<Schedule> tryToFit(Schedule repeating, int64_t budget, int64_t swappedBytes,
+/// live bytes, so it aims a little lower, and again until the holes between the buffers fit too.
+std::optional<Schedule> tryToFit(const Schedule &plain, int64_t budget, int64_t swappedBytes,
                                  const SwapLink &link) {
   constexpr int mostAttempts = 8;
-  int64_t limit = budget;
+  int64_t limit = budget - budget / 64;
   for (int attempt = 0; attempt < mostAttempts; ++attempt) {
-    recompute(repeating, limit + swappedBytes, link);
-    Schedule schedule = repeating;
+    Schedule schedule = plain;
+    recompute(schedule, limit + swappedBytes, link);
     swapOut(schedule, limit, link);
     overlap(schedule, limit, link);
     assignOffsets(schedule);

@@ -60,6 +60,7 @@ struct Schedule {
     std::span<const size_t> operands() const { return std::span(arguments).first(operandCount); }
     std::span<const size_t> results() const { return std::span(arguments).subspan(operandCount); }
     bool is(Transfer::Kind kind) const { return transfer && transfer->kind == kind; }
+    bool isCollective() const { return transfer && transfer->isCollective(); }
     bool isSwap() const { return is(Transfer::Kind::SwapOut) || is(Transfer::Kind::SwapIn); }
     bool inBackground() const { return transfer && transfer->inBackground; }
     size_t stepsAlongside() const { return transfer ? transfer->stepsAlongside : 0; }
