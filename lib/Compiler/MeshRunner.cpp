@@ -1,7 +1,7 @@
 #include "Compiler/MeshRunner.h"
 
 #include "Compiler/ContentKey.h"
-#include "Runtime/Executors.h"
+#include "Runtime/BackgroundQueue.h"
 #include "Runtime/MeshTensor.h"
 #include "Runtime/MpiJob.h"
 #include "Support/Hash.h"
@@ -137,19 +137,8 @@ struct MeshRunner::State {
   Ports variables;
   std::vector<Entry> entries;
   std::string plan;
-
-  std::mutex mutex;
-  std::condition_variable becameIdle;
-  Executors executors{mutex, std::numeric_limits<size_t>::max(),
-                      [this] { becameIdle.notify_all(); }};
-
-  State() = default;
-  State(const State &) = delete;
-  State &operator=(const State &) = delete;
-  ~State() {
-    Executors::Lock lock(mutex);
-    executors.stop(lock);
-  }
+  /// For each device but the first, which runs on the caller's.
+  std::vector<BackgroundQueue> threads;
 
   std::vector<std::string> fromEachRank(const std::string &text) const {
     return spansRanks ? mpi::allGather(text) : std::vector{text};
@@ -174,6 +163,7 @@ struct MeshRunner::State {
       outcome = static_cast<char>(error.code()) + std::string(error.what());
     }
     std::vector<std::string> outcomes = mpi::allGather(outcome);
+    // A DeviceFailed mostly follows from another rank's error.
     auto isOwn = [](const std::string &other) {
       return !other.empty() && static_cast<ErrorCode>(other[0]) != DeviceFailed;
     };
@@ -190,27 +180,24 @@ struct MeshRunner::State {
   /// Throws the error of the device that failed first. The others' only follow from it.
   void onEachDevice(FunctionRef<void(size_t)> work) {
     std::optional<Error> failure;
-    size_t unfinished = members.size();
-    auto attempt = [&](size_t index, Executors::Lock &lock) {
-      lock.unlock();
+    std::mutex mutex;
+    auto attempt = [&](size_t index) {
       try {
         work(index);
-        lock.lock();
       } catch (...) {
         Error error = currentError();
-        lock.lock();
+        std::lock_guard lock(mutex);
         if (!failure || (failure->code() == DeviceFailed && error.code() != DeviceFailed))
           failure = error;
         if (members[index].communicator)
           members[index].communicator->giveUp();
       }
-      --unfinished;
     };
-    Executors::Lock lock(mutex);
     for (size_t index = 1; index < members.size(); ++index)
-      executors.post([&, index](Executors::Lock &held) { attempt(index, held); });
-    attempt(0, lock);
-    becameIdle.wait(lock, [&] { return unfinished == 0; });
+      threads[index - 1].post(0, [&, index] { attempt(index); });
+    attempt(0);
+    for (BackgroundQueue &thread : threads)
+      thread.awaitDue(0);
     if (failure)
       fail(failure->code(), "{}", failure->what());
   }
@@ -218,8 +205,8 @@ struct MeshRunner::State {
   void joinRanks(const MeshJob &job) {
     spansRanks = job.usesMpi && mpi::size() > 1;
     if (spansRanks) {
-      requireAlike(describe(job.mesh), "mesh or its shares");
       requireAlike(keyOf(job.functions), "model, batch or settings");
+      requireAlike(describe(job.mesh), "mesh or its shares");
       requireAlike(keyOfLayouts(job), "variables or layouts");
     }
     for (const std::string &count : fromEachRank(std::to_string(job.devices.size())))
@@ -254,7 +241,7 @@ struct MeshRunner::State {
     std::iota(numbers.begin(), numbers.end(), own.first);
     std::vector<std::vector<Function>> all(own.count);
     for (const Function &function : std::exchange(job.functions, {}))
-      for (size_t index = 0; Function &local : shard(function, job.mesh, job.layouts, numbers))
+      for (size_t index = 0; Function & local : shard(function, job.mesh, job.layouts, numbers))
         all[index++].push_back(std::move(local));
     return all;
   }
@@ -292,7 +279,8 @@ struct MeshRunner::State {
                           describeCollectives(*members[0].network.artifacts[index]));
   }
 
-  void givePools() {
+  void divideCores() {
+    threads = std::vector<BackgroundQueue>(members.size() - 1);
     std::vector<Member *> cpus;
     std::vector<std::optional<unsigned>> nodes;
     for (Member &member : members) {
@@ -302,7 +290,7 @@ struct MeshRunner::State {
       }
     }
     if (cpus.size() > 1)
-      for (size_t index = 0; std::shared_ptr<ThreadPool> &pool : divideThreads(nodes))
+      for (size_t index = 0; std::shared_ptr<ThreadPool> & pool : divideThreads(nodes))
         cpus[index++]->network.pool = std::move(pool);
   }
 
@@ -328,7 +316,7 @@ MeshRunner::MeshRunner(MeshJob job) : state_(std::make_unique<State>()) {
   state.onAllRanks([&] {
     state.listPorts(job);
     state.compileAll(job);
-    state.givePools();
+    state.divideCores();
   });
   if (job.mesh.devices() > 1)
     state.connect(job);
@@ -345,7 +333,7 @@ MeshRunner::~MeshRunner() = default;
 void MeshRunner::write(const std::string &variable, const Tensor &value) {
   const MeshTensor &port = lookUp(state_->variables, variable, "variable");
   requireType(variable, value, port);
-  for (size_t index = 0; State::Member &member : state_->members)
+  for (size_t index = 0; State::Member & member : state_->members)
     member.slot->write(variable, port.partOf(value, index++));
 }
 

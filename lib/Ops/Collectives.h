@@ -27,7 +27,10 @@ struct AllReduce final : Collective {
       : combiner(combiner), parts(parts) {}
   std::string_view kind() const override;
   Attributes attributes() override {
-    return {{"meshAxis", &meshAxis}, {"number", &number}, {"parts", &parts}, {"inBackground", &inBackground}};
+    return {{"meshAxis", &meshAxis},
+            {"number", &number},
+            {"parts", &parts},
+            {"inBackground", &inBackground}};
   }
   size_t operandCount() const override { return std::max<int64_t>(parts, 1); }
   Types infer(const Types &operands) const override;

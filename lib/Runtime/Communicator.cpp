@@ -24,10 +24,8 @@ using Lane = Communicator::Lane;
 using Traffic = mpi::Channel::Traffic;
 using std::chrono::microseconds;
 
-/// The background lane shares its core with kernels, and is in no hurry.
-constexpr microseconds spinTimeOn(Lane lane) {
-  return microseconds(lane == Lane::Foreground ? 1000 : 0);
-}
+/// How long a device that has nothing else to do waits before it sleeps.
+constexpr microseconds urgentSpinTime{1000};
 
 /// Up to here, one round in which all get everything beats two in which each sums a slice.
 constexpr int64_t mostBytesInOneRound = 64 << 10;
@@ -92,7 +90,8 @@ public:
   /// `runs` has the positions that each rank of the line holds. `channel` is null if there is one.
   Line(std::vector<Mesh::Stretch> runs, mpi::Channel *channel, Lane lane)
       : runs_(std::move(runs)), channel_(channel), own_(runs_[channel ? channel->self() : 0]),
-        spinTime_(spinTimeOn(lane)), calls_(own_.count), barrier_(own_.count, spinTime_) {}
+        isUrgent_(lane == Lane::Foreground), calls_(own_.count),
+        barrier_(own_.count, isUrgent_ ? urgentSpinTime : microseconds(0)) {}
   Line(const Line &) = delete;
   Line &operator=(const Line &) = delete;
   ~Line() { giveUp(); }
@@ -236,7 +235,7 @@ private:
       }
     }
 
-    channel_->swap(terms, spinTime_);
+    channel_->swap(terms, isUrgent_);
     std::vector<const std::byte *> sources(ranks);
     for (size_t part = 0; part < types.size(); ++part) {
       std::ranges::transform(terms, sources.begin(),
@@ -247,7 +246,7 @@ private:
               std::array{sum.data()});
     }
     if (!takesOneRound)
-      channel_->swap(sums, spinTime_);
+      channel_->swap(sums, isUrgent_);
   }
 
   void exchange(size_t member) {
@@ -270,13 +269,14 @@ private:
         for (const Call &call : calls_)
           with.received.push_back(call.receivedFrom(position));
     }
-    channel_->swap(traffic, spinTime_);
+    channel_->swap(traffic, isUrgent_);
   }
 
   std::vector<Mesh::Stretch> runs_;
   mpi::Channel *channel_;
   Mesh::Stretch own_;
-  microseconds spinTime_;
+  /// The background lane is not: it shares its core with kernels.
+  bool isUrgent_;
   std::vector<Call> calls_;
   Barrier barrier_;
   std::optional<Error> failure_;
@@ -292,22 +292,23 @@ struct Junction {
   std::atomic<bool> hasGivenUp = false;
 
   /// `ends` has the device after each rank's last.
-  void addLine(size_t axis, int64_t firstDevice, std::span<const int64_t> ends, size_t ownRank) {
-    std::map<size_t, Mesh::Stretch> byRank;
-    for (int64_t position = 0; int64_t device : mesh.lineThrough(firstDevice, axis)) {
-      size_t rank = std::ranges::upper_bound(ends, device) - ends.begin();
-      ++byRank.try_emplace(rank, Mesh::Stretch{position++, 0}).first->second.count;
-    }
+  void addLine(size_t axis, int64_t firstDevice, std::span<const int64_t> ends, int ownRank) {
+    std::vector<int> ranks;
     std::vector<Mesh::Stretch> runs;
-    runs.reserve(byRank.size());
-    for (auto [rank, run] : byRank)
-      runs.push_back(run);
-    bool isMember = byRank.contains(ownRank);
-    for (Lane lane : {Lane::Foreground, Lane::Background}) {
-      mpi::Channel *channel = runs.size() > 1 ? mpi::Channel::open(isMember) : nullptr;
-      if (isMember)
-        lines.try_emplace({axis, firstDevice, lane}, runs, channel, lane);
+    for (int64_t position = 0; int64_t device : mesh.lineThrough(firstDevice, axis)) {
+      auto rank = static_cast<int>(std::ranges::upper_bound(ends, device) - ends.begin());
+      if (ranks.empty() || ranks.back() != rank) {
+        ranks.push_back(rank);
+        runs.push_back({position, 0});
+      }
+      ++runs.back().count;
+      ++position;
     }
+    if (!std::ranges::binary_search(ranks, ownRank))
+      return;
+    for (Lane lane : {Lane::Foreground, Lane::Background})
+      lines.try_emplace({axis, firstDevice, lane}, runs,
+                        ranks.size() > 1 ? &mpi::Channel::open(ranks) : nullptr, lane);
   }
 };
 
@@ -351,12 +352,12 @@ private:
 
 } // namespace
 
-std::vector<std::unique_ptr<Communicator>> makeCommunicators(const Mesh &mesh,
-                                                             std::span<const int64_t> deviceCounts) {
+std::vector<std::unique_ptr<Communicator>>
+makeCommunicators(const Mesh &mesh, std::span<const int64_t> deviceCounts) {
   std::vector<int64_t> ends(deviceCounts.size());
   std::inclusive_scan(deviceCounts.begin(), deviceCounts.end(), ends.begin());
   CHECK_EQ(ends.back(), mesh.devices());
-  size_t rank = 0;
+  int rank = 0;
   if (ends.size() > 1) {
     mpi::barrier(); // Opening a channel would wait for ever for a rank that has ended.
     rank = mpi::rank();

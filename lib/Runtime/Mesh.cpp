@@ -24,7 +24,8 @@ void Mesh::check() const {
   int64_t devices = 1;
   for (const Axis &axis : axes) {
     if (axis.shares.empty() || std::ranges::min(axis.shares) <= 0 ||
-        std::accumulate(axis.shares.begin(), axis.shares.end(), int64_t{0}, checkedAdd) > mostShares)
+        std::accumulate(axis.shares.begin(), axis.shares.end(), int64_t{0}, checkedAdd) >
+            mostShares)
       fail(ErrorCode::InvalidArgument,
            "the mesh's axis {} needs positive shares that sum to at most {}, not {}",
            quote(axis.name), mostShares, toString(axis.shares));

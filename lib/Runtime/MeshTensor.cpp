@@ -67,7 +67,7 @@ MeshTensor::MeshTensor(const Port &global, const Mesh &mesh, const MeshLayouts &
          quote(global.name), devices.first, devices.first + devices.count - 1);
 
   Index strides = stridesOf(extents);
-  for (size_t index = 0; Part &part : parts_) {
+  for (size_t index = 0; Part & part : parts_) {
     const Shape &lengths = part.type.shape();
     part.offset = dot(corners[index++], strides) - dot(origin, strides);
     part.isContiguous = product(std::span(lengths).first(lastCutAxis(lengths, extents))) == 1;

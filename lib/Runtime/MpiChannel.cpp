@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <numeric>
 #include <optional>
 #include <thread>
 
@@ -53,15 +54,17 @@ public:
   MPI_Datatype byte = find<MPI_Datatype>("ompi_mpi_byte");
   MPI_Errhandler fatalErrors = find<MPI_Errhandler>("ompi_mpi_errors_are_fatal");
   MPI_Request finished = find<MPI_Request>("ompi_request_null");
-  INGOT_MPI_FUNCTION(Allgather);
   INGOT_MPI_FUNCTION(Cancel);
+  INGOT_MPI_FUNCTION(Comm_create_group);
+  INGOT_MPI_FUNCTION(Comm_group);
   INGOT_MPI_FUNCTION(Comm_rank);
   INGOT_MPI_FUNCTION(Comm_set_errhandler);
   INGOT_MPI_FUNCTION(Comm_size);
-  INGOT_MPI_FUNCTION(Comm_split);
   INGOT_MPI_FUNCTION(Finalize);
   INGOT_MPI_FUNCTION(Finalized);
   INGOT_MPI_FUNCTION(Get_count);
+  INGOT_MPI_FUNCTION(Group_free);
+  INGOT_MPI_FUNCTION(Group_incl);
   INGOT_MPI_FUNCTION(Init_thread);
   INGOT_MPI_FUNCTION(Initialized);
   INGOT_MPI_FUNCTION(Iprobe);
@@ -75,6 +78,8 @@ public:
 };
 
 struct Session : Library {
+  int rank = 0;
+  std::vector<int> allRanks;
   /// Never closed: a farewell that nobody took could reach a later channel with the same number.
   std::deque<Channel> channels;
   MPI_Comm announcements = nullptr;
@@ -94,15 +99,25 @@ struct Session : Library {
       fail(ErrorCode::Unsupported, "MPI must be started with MPI_THREAD_MULTIPLE");
     if (isStarted == 0)
       on_exit([](int status, void *self) { static_cast<Session *>(self)->end(status); }, this);
-    announcements = split(true);
+    int size = 0;
+    Comm_size(world, &size);
+    Comm_rank(world, &rank);
+    allRanks.resize(size);
+    std::iota(allRanks.begin(), allRanks.end(), 0);
+    announcements = connect(allRanks);
   }
 
-  MPI_Comm split(bool isMember) const {
-    MPI_Comm part = nullptr;
-    Comm_split(world, isMember ? 0 : MPI_UNDEFINED, 0, &part);
-    if (isMember)
-      Comm_set_errhandler(part, fatalErrors);
-    return part;
+  MPI_Comm connect(const std::vector<int> &ranks) const {
+    MPI_Group all = nullptr;
+    MPI_Group members = nullptr;
+    MPI_Comm channel = nullptr;
+    Comm_group(world, &all);
+    Group_incl(all, static_cast<int>(ranks.size()), ranks.data(), &members);
+    Comm_create_group(world, members, 0, &channel);
+    Comm_set_errhandler(channel, fatalErrors);
+    Group_free(&members);
+    Group_free(&all);
+    return channel;
   }
 
   bool hasEnded() const {
@@ -135,10 +150,11 @@ Session &session() {
 /// Paces a loop that polls. MPI's own waits spin, on a core that a kernel may need.
 class Pacer {
 public:
-  explicit Pacer(microseconds spinTime) : spinTime_(spinTime) {}
+  explicit Pacer(bool isUrgent)
+      : spinTime_(isUrgent ? 1000 : 0), longestSleep_(isUrgent ? 200 : 2000) {}
 
   void pause() {
-    constexpr microseconds idlePoll{10}, shortestSleep{20}, longestSleep{500};
+    constexpr microseconds idlePoll{10}, shortestSleep{20};
     Clock::time_point now = Clock::now();
     if (now - resumed_ > idlePoll) // A slow poll has moved data, and more is likely to follow.
       active_ = now;
@@ -146,12 +162,12 @@ public:
       std::this_thread::yield();
     else
       std::this_thread::sleep_for(
-          std::clamp<Clock::duration>((now - active_) / 8, shortestSleep, longestSleep));
+          std::clamp<Clock::duration>((now - active_) / 8, shortestSleep, longestSleep_));
     resumed_ = Clock::now();
   }
 
 private:
-  microseconds spinTime_;
+  microseconds spinTime_, longestSleep_;
   Clock::time_point active_ = Clock::now(), resumed_ = active_;
 };
 
@@ -168,27 +184,19 @@ void forEachPiece(std::span<Byte> message, Visit visit) {
 } // namespace
 
 Channel &Channel::world() {
-  static Channel &everyone = *open(true);
+  static Channel &everyone = open(session().allRanks);
   return everyone;
 }
 
-Channel *Channel::open(bool isMember) {
-  MPI_Comm handle = session().split(isMember);
-  return isMember ? &session().channels.emplace_back(handle) : nullptr;
+Channel &Channel::open(const std::vector<int> &ranks) {
+  return session().channels.emplace_back(ranks);
 }
 
-Channel::Channel(MPI_Comm handle) : handle_(handle) {
-  const Session &mpi = session();
-  int number = 0;
-  mpi.Comm_rank(handle, &number);
-  self_ = number;
-  mpi.Comm_size(handle, &number);
-  ranks_.resize(number);
-  mpi.Comm_rank(mpi.world, &number);
-  mpi.Allgather(&number, sizeof(int), mpi.byte, ranks_.data(), sizeof(int), mpi.byte, handle);
-}
+Channel::Channel(std::vector<int> ranks)
+    : ranks_(std::move(ranks)), self_(std::ranges::find(ranks_, session().rank) - ranks_.begin()),
+      handle_(session().connect(ranks_)) {}
 
-void Channel::swap(std::span<const Traffic> traffic, microseconds spinTime) {
+void Channel::swap(std::span<const Traffic> traffic, bool isUrgent) {
   const Session &mpi = session();
   if (hasLeft_)
     fail(ErrorCode::DeviceFailed, "rank {} has given up", ranks_[self_]);
@@ -232,7 +240,7 @@ void Channel::swap(std::span<const Traffic> traffic, microseconds spinTime) {
   std::vector<int> done(requests.size());
   std::vector<MPI_Status> statuses(requests.size());
   auto isFinished = [&](MPI_Request request) { return request == mpi.finished; };
-  for (Pacer pacer(spinTime); !std::ranges::all_of(requests, isFinished);) {
+  for (Pacer pacer(isUrgent); !std::ranges::all_of(requests, isFinished);) {
     int count = 0;
     mpi.Testsome(static_cast<int>(requests.size()), requests.data(), &count, done.data(),
                  statuses.data());
@@ -267,12 +275,12 @@ bool Channel::isDeserted() const {
 
 std::vector<std::string> Channel::announce(std::string_view text, std::chrono::seconds patience) {
   Session &mpi = session();
-  std::vector<std::string> heard(world().size());
+  std::vector<std::string> heard(mpi.allRanks.size());
   const std::string &kept = mpi.announced.emplace_back(text);
-  for (size_t rank = 0; rank < heard.size(); ++rank)
-    mpi.sendAndForget(kept, static_cast<int>(rank), Data, mpi.announcements);
+  for (int rank : mpi.allRanks)
+    mpi.sendAndForget(kept, rank, Data, mpi.announcements);
   Clock::time_point deadline = Clock::now() + patience;
-  Pacer pacer({});
+  Pacer pacer(false);
   for (size_t count = 0; count < heard.size() && Clock::now() < deadline; pacer.pause()) {
     int found = 0;
     MPI_Status status;

@@ -22,31 +22,31 @@ public:
 
   /// Of all ranks. The first call loads and starts MPI.
   static Channel &world();
-  /// All ranks call this together. Those that pass false get null. It lasts until the process ends.
-  static Channel *open(bool isMember);
+  /// All of `ranks`, which are in order, call this together. It lasts until the process ends.
+  static Channel &open(const std::vector<int> &ranks);
 
   /// Sends to all ranks, and returns what each has announced by the time that all have, or that
   /// `patience` ends. It needs no call of theirs.
   static std::vector<std::string> announce(std::string_view text, std::chrono::seconds patience);
 
-  explicit Channel(ompi_communicator_t *handle);
+  explicit Channel(std::vector<int> ranks);
 
   /// Members are in the order of their ranks.
   size_t size() const { return ranks_.size(); }
   size_t self() const { return self_; }
 
   /// Takes the traffic with each member. Throws DeviceFailed, and leaves, if one of them has left.
-  /// It sleeps while it waits, but first polls for `spinTime`.
-  void swap(std::span<const Traffic> traffic, std::chrono::microseconds spinTime);
+  /// It sleeps between its polls, and longer if it is not urgent.
+  void swap(std::span<const Traffic> traffic, bool isUrgent);
   /// Makes the other members' `swap` throw. Any thread may call it.
   void leave() noexcept;
   /// Whether the next `swap` is known to throw.
   bool isDeserted() const;
 
 private:
-  ompi_communicator_t *handle_;
   std::vector<int> ranks_;
-  size_t self_ = 0;
+  size_t self_;
+  ompi_communicator_t *handle_;
   std::atomic<bool> hasLeft_ = false;
 };
 

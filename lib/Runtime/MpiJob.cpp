@@ -18,7 +18,7 @@ void share(std::vector<std::string> &all) {
   for (std::string &theirs : all)
     traffic.push_back({{std::as_bytes(std::span(all[world.self()]))},
                        {std::as_writable_bytes(std::span(theirs))}});
-  world.swap(traffic, std::chrono::microseconds(200));
+  world.swap(traffic, true);
 }
 
 } // namespace
@@ -28,7 +28,8 @@ bool wasLaunched() {
     return true;
   // Each of its processes would run the whole job alone, and write the same files.
   if (const char *ranks = std::getenv("PMI_SIZE"); ranks && std::string_view(ranks) != "1")
-    fail(ErrorCode::Unsupported, "this job needs Open MPI's mpirun, and another launcher started it");
+    fail(ErrorCode::Unsupported,
+         "this job needs Open MPI's mpirun, and another launcher started it");
   return false;
 }
 

@@ -99,11 +99,13 @@ std::shared_ptr<ThreadPool> ThreadPool::global(std::optional<unsigned> node) {
   return pool;
 }
 
-std::vector<std::shared_ptr<ThreadPool>> divideThreads(std::span<const std::optional<unsigned>> nodes) {
+std::vector<std::shared_ptr<ThreadPool>>
+divideThreads(std::span<const std::optional<unsigned>> nodes) {
   std::lock_guard lock(mutex);
   unsigned all = threadsThatFit(wantedThreads(allCores()), allCores());
   auto partOf = [](size_t whole, size_t index, size_t parts) {
-    return std::pair(whole * index / parts, std::max<size_t>(1, whole * (index + 1) / parts - whole * index / parts));
+    return std::pair(whole * index / parts,
+                     std::max<size_t>(1, whole * (index + 1) / parts - whole * index / parts));
   };
   std::vector<std::shared_ptr<ThreadPool>> divided;
   for (std::optional<unsigned> node : nodes) {

@@ -111,7 +111,8 @@ private:
 
   size_t obtain(Value value, const Holdings &wanted) {
     const Node &node = value.node();
-    Holdings holdings = std::ranges::find(needs_[node.id], wanted, &Need::holdings)->strategy.result;
+    Holdings holdings =
+        std::ranges::find(needs_[node.id], wanted, &Need::holdings)->strategy.result;
     size_t step = 0;
     for (size_t meshAxis = 0; true;) {
       if (std::optional<size_t> made = find(node, holdings)) {

@@ -2,6 +2,7 @@ ingot_test(Runtime
   SOURCES NumaTest.cpp PipelineTest.cpp RequestControlTest.cpp SchedulerTest.cpp
   USES Runtime)
 ingot_test(Stress SOURCES StressTest.cpp USES Runtime)
+ingot_test(Communicator SOURCES CommunicatorTest.cpp USES Runtime)
 
 # The runtime is all that this test links, so the bundles are made beforehand.
 set(models ${PROJECT_SOURCE_DIR}/tests/tools/fixtures)
