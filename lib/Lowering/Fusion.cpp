@@ -35,6 +35,7 @@ int64_t bytesGained(const Node &node) {
 
 /// For each node, whether its result must reach memory whatever the groups are.
 std::vector<bool> findStored(const Graph &graph) {
+  PerValue<int> uses = countUses(graph);
   std::vector<bool> stored(graph.size());
   for (const NamedValue &output : graph.outputs())
     stored[output.value.node().id] = true;
@@ -43,7 +44,7 @@ std::vector<bool> findStored(const Graph &graph) {
         node.as<ColumnSums>())
       stored[node.id] = true;
     for (Value operand : node.operands)
-      if (!canInline(node, operand))
+      if (!canInline(node, operand) || (isAnchor(node) && uses[operand] > 1))
         stored[operand.node().id] = true;
   }
   return stored;

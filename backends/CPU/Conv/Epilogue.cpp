@@ -47,9 +47,12 @@ void Epilogue::emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels)
 
 void Epilogue::prefetch(Int pixel, Int firstChannel) const {
   Int element = pixel * nest_.extents.back() + firstChannel;
-  // In a concatenation, pixels are further apart.
-  const std::optional<Affine> &slot = nest_.resultAddress;
-  Int stored = slot ? pixel * slot->strides.front() + firstChannel + slot->offset : element;
+  Int stored = element;
+  if (nest_.resultAddress) { // In a concatenation, pixels are further apart.
+    size_t channelAxis = nest_.parallelRank - 1;
+    Positions first{unflatten(pixel, std::span(nest_.extents).first(channelAxis)), channelAxis, 1};
+    stored = first.at(*nest_.resultAddress) + firstChannel;
+  }
   k_.prefetch(k_.argument(nest_.resultArgument) + stored * byteSize(nest_.result.back().kind));
   std::set<size_t> fetched;
   auto fetchLoads = [&](const Expression &expression) {
