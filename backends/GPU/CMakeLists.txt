@@ -21,6 +21,7 @@ ingot_library(GPU
     Conv/TiledConv.cpp
     Conv/Tiling.cpp
     Conv/TilingChoice.cpp
+    Conv/WeightsGradients.cpp
     Formula.cpp
     GpuBackend.cpp
     Grids.cpp

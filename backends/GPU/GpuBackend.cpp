@@ -3,9 +3,12 @@
 #include "GPU/Binaries.h"
 #include "GPU/Conv/Layout.h"
 #include "GPU/Conv/Pairs.h"
+#include "GPU/Conv/WeightsGradients.h"
 #include "GPU/Generators.h"
 #include "GPU/Tuner.h"
 #include "Lowering/Reshapes.h"
+#include "Lowering/Widenings.h"
+#include "Ops/Collectives.h"
 #include "Support/Dump.h"
 #include "Transforms/Simplify.h"
 
@@ -22,7 +25,9 @@ bool isConv(const Group &group) { return group.anchor && group.anchor->as<GpuCon
 double estimateSeconds(const Group &group) {
   constexpr double secondsPerLaunch = 3e-6;
   constexpr double bytesPerSecond = 1.5e12;
-  int64_t bytes = group.root().result().type().bytes();
+  int64_t bytes = 0;
+  for (Value result : group.root().allResults())
+    bytes += result.type().bytes();
   for (Value operand : group.operands)
     bytes += operand.type().bytes();
   double arithmetic = 0;
@@ -30,6 +35,21 @@ double estimateSeconds(const Group &group) {
     arithmetic = static_cast<double>(group.anchor->op->countOperations(*group.anchor)) /
                  (byteSize(group.anchor->operands[0].kind()) < 4 ? 2e14 : 2e13);
   return secondsPerLaunch + std::max(arithmetic, static_cast<double>(bytes) / bytesPerSecond);
+}
+
+/// Sets the kernel's `possibleError`.
+std::vector<Candidate> candidatesFor(const Target &target, const Group &group, GpuKernel &kernel,
+                                     Providers &providers, Tuner *tuner) {
+  if (isConv(group)) {
+    ConvStep step{target, group, kernel.arguments};
+    std::vector<Candidate> candidates =
+        tuner ? tuner->choose(step, providers) : providers.preferred(step);
+    candidates.push_back(generatePlainConv(step));
+    return candidates;
+  }
+  if (group.root().as<Standalone>())
+    return {generateStandalone(target, group, kernel.arguments, kernel.possibleError)};
+  return {generateLoops(target, lowerToLoops(group), kernel.arguments)};
 }
 
 class GpuBackend final : public Backend {
@@ -53,9 +73,11 @@ public:
 
   Program lower(Function function) const override {
     Providers providers(api_, config_);
-    function = layOutProducts(settleReshapes(function),
-                              [&](ElemKind kind) { return providers.wantsTensorCores(kind); });
-    Program program = buildProgram(foldConstants(std::move(function)), [&](const Graph &graph) {
+    auto wantsChunks = [&](ElemKind kind) { return providers.wantsTensorCores(kind); };
+    function = weightsGradientsAsProducts(function, wantsChunks);
+    function = layOutProducts(settleReshapes(function), wantsChunks);
+    function = repeatWidenings(foldConstants(std::move(function)));
+    Program program = buildProgram(std::move(function), [&](const Graph &graph) {
       return pairProducts(graph, fuse(graph),
                           [&](ElemKind kind) { return providers.wantsPairs(kind); });
     });
@@ -84,6 +106,21 @@ public:
     return code;
   }
 
+  int64_t scratchBytes(const Program &program) const override {
+    Providers providers(api_, config_);
+    int64_t bytes = 0;
+    for (const Program::Call &call : program.calls) {
+      if (!call.group.anchor || call.group.anchor->as<Collective>())
+        continue;
+      GpuKernel kernel = emptyKernel(program, call);
+      for (const Target &target : targets_)
+        for (const Candidate &candidate :
+             candidatesFor(target, call.group, kernel, providers, nullptr))
+          bytes = std::max(bytes, candidate.scratchBytes);
+    }
+    return bytes;
+  }
+
 private:
   GpuKernel emptyKernel(const Program &program, const Program::Call &call) const {
     for (const Group::Member &member : call.group.members)
@@ -109,17 +146,8 @@ private:
     }
     for (size_t index = 0; GpuKernel & kernel : kernels) {
       const Group &group = program.calls[index++].group;
-      std::vector<Candidate> candidates;
-      if (isConv(group)) {
-        ConvStep step{target, group, kernel.arguments};
-        candidates = tuner ? tuner->choose(step, providers) : providers.preferred(step);
-        candidates.push_back(generatePlainConv(step));
-      } else if (group.root().as<Standalone>()) {
-        candidates = {generateStandalone(target, group, kernel.arguments, kernel.possibleError)};
-      } else {
-        candidates = {generateLoops(target, lowerToLoops(group), kernel.arguments)};
-      }
-      for (Candidate &candidate : candidates) {
+      for (Candidate &candidate :
+           candidatesFor(target, group, kernel, providers, tuner ? &*tuner : nullptr)) {
         candidate.architecture = target.architecture;
         kernel.candidates.push_back(std::move(candidate));
       }

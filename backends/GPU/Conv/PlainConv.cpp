@@ -3,6 +3,8 @@
 #include "GPU/Generators.h"
 #include "GPU/Nests.h"
 
+#include <glog/logging.h>
+
 #include <algorithm>
 
 namespace ingot::gpu {
@@ -69,10 +71,26 @@ Text multiplyAdd(ElemKind sumKind, const Text &x, const Text &weight, const Text
   return fmt::format("{}({}, {}, {})", sumKind == ElemKind::F64 ? "fma" : "fmaf", x, weight, sum);
 }
 
-Candidate generatePlainConv(const ConvStep &step) {
+LoopNest epilogueOf(const ConvStep &step) {
   LoopNest epilogue = lowerToLoops(step.group);
   epilogue.resultAddress = resultAddressOf(epilogue);
   epilogue.coalesce(0, epilogue.parallelRank - 1);
+  return epilogue;
+}
+
+Candidate generateSplitInMemory(const ConvStep &step, int64_t splits,
+                                FunctionRef<Launch(const LoopNest &)> generateParts) {
+  SplitNest split = splitReduction(epilogueOf(step), Opcode::Add, step.problem().sumKind(), splits);
+  split.parts.coalesce(0, split.parts.parallelRank - 1);
+  Candidate candidate = generateLoops(step.target, split.whole, step.arguments);
+  CHECK_EQ(candidate.scratchBytes, 0);
+  candidate.launches.insert(candidate.launches.begin(), generateParts(split.parts));
+  candidate.scratchBytes = split.scratchBytes;
+  return candidate;
+}
+
+Candidate generatePlainConv(const ConvStep &step) {
+  LoopNest epilogue = epilogueOf(step);
   if (std::vector<ConvStep> products = step.products(); products.size() > 1)
     return generatePair(products, epilogue);
   constexpr int64_t narrowestTile = 16;

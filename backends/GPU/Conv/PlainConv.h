@@ -6,6 +6,17 @@
 
 namespace ingot::gpu {
 
+/// The loops of a step's epilogue, with as few axes before the channels as it allows.
+LoopNest epilogueOf(const ConvStep &step);
+
+/// With more, the launch that adds up their sums could need scratch memory of its own.
+constexpr int mostSplitsInMemory = 512;
+
+/// Two launches. In the first, which `generateParts` writes for an epilogue that it is given,
+/// `splits` blocks share each sum. The second adds up their parts, and runs the step's epilogue.
+Candidate generateSplitInMemory(const ConvStep &step, int64_t splits,
+                                FunctionRef<Launch(const LoopNest &)> generateParts);
+
 /// An implicit matrix product, in tiles of shared memory and of registers.
 Candidate generateTiledConv(const ConvStep &step, const LoopNest &epilogue);
 

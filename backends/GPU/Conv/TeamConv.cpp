@@ -91,7 +91,7 @@ private:
             grid_.teamThreads());
     forTiles("team", grid_.teams, [&] {
       declareSums(k_, grid_, kind);
-      TileEpilogue epilogue(k_, step_, grid_);
+      TileEpilogue epilogue(k_, step_, grid_, lowerToLoops(step_.group));
       epilogue.loadEarly();
       // A barrier tells only two laps apart, so no team may wait for a slab out of turn.
       if (grid_.teams > 1)

@@ -1,5 +1,6 @@
 #include "GPU/Conv/TensorCoreConv.h"
 
+#include "GPU/Conv/PlainConv.h"
 #include "GPU/Conv/SlabCopier.h"
 #include "GPU/Conv/SlabProducts.h"
 #include "GPU/Conv/TeamConv.h"
@@ -23,7 +24,7 @@ public:
       : step_(step), kind_(step.problem().kind), grid_(step, tiling),
         k_(step.target, step.arguments) {}
 
-  Launch generate() {
+  Launch generate(const LoopNest &nest) {
     k_.waitsByItself();
     k_.line("letNextKernelStart();");
     k_.line("const uint stages = dynamicShared(), firstSlab = {};",
@@ -33,19 +34,19 @@ public:
       copiers_.emplace_back(k_, product, grid_);
     declareSums(k_, grid_, kind_);
     fillPipeline();
-    TileEpilogue epilogue(k_, step_, grid_);
+    TileEpilogue epilogue(k_, step_, grid_, nest);
     epilogue.loadEarly();
     for (size_t product = 0; product < copiers_.size(); ++product)
       multiply(product);
     finishProducts(k_, grid_);
-    if (grid_.splits > 1)
+    if (grid_.clusterBlocks() > 1)
       addUpSplits();
     epilogue.store();
 
     Launch launch =
         k_.finish({{grid_.tiles, 1, grid_.splits}, grid_.threads(), grid_.residentBlocks});
     launch.dynamicSharedBytes = grid_.sharedBytes();
-    launch.clusterBlocks = grid_.splits;
+    launch.clusterBlocks = grid_.clusterBlocks();
     return launch;
   }
 
@@ -84,7 +85,7 @@ private:
     bool areWeightsReady = std::ranges::all_of(step_.products(), [](const ConvStep &product) {
       return constantOf(product.conv->operands[1]);
     });
-    if (grid_.splits > 1) // A block's memory may be written only once it has started.
+    if (grid_.clusterBlocks() > 1) // A block's memory may be written only once it has started.
       k_.line("clusterBarrier();");
     if (areWeightsReady)
       copyWeights();
@@ -171,11 +172,20 @@ private:
 } // namespace
 
 Candidate generateTensorCoreConv(const ConvStep &step, const Tiling &tiling) {
-  return {.method = tiling.name(),
-          .architecture = step.target.architecture,
-          .launches = {tiling.teams ? generateTeamConv(step, tiling)
-                                    : Generator(step, tiling).generate()},
-          .tolerance = toleranceFor(step.problem().kind)};
+  auto generate = [&](const LoopNest &epilogue) {
+    return Generator(step, tiling).generate(epilogue);
+  };
+  Candidate candidate;
+  if (tiling.splitsInMemory)
+    candidate = generateSplitInMemory(step, tiling.splits, generate);
+  else if (tiling.teams)
+    candidate.launches = {generateTeamConv(step, tiling)};
+  else
+    candidate.launches = {generate(lowerToLoops(step.group))};
+  candidate.method = tiling.name();
+  candidate.architecture = step.target.architecture;
+  candidate.tolerance = toleranceFor(step.problem().kind);
+  return candidate;
 }
 
 } // namespace ingot::gpu

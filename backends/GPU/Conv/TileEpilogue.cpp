@@ -25,8 +25,8 @@ struct Clamped {
 
 } // namespace
 
-TileEpilogue::TileEpilogue(Writer &k, const ConvStep &step, const TileGrid &grid)
-    : step_(step), grid_(grid), nest_(lowerToLoops(step.group)) {
+TileEpilogue::TileEpilogue(Writer &k, const ConvStep &step, const TileGrid &grid, LoopNest nest)
+    : step_(step), grid_(grid), nest_(std::move(nest)) {
   nest_.coalesce(0, nest_.parallelRank - 1);
   size_t channelAxis = nest_.parallelRank - 1;
 
@@ -35,12 +35,14 @@ TileEpilogue::TileEpilogue(Writer &k, const ConvStep &step, const TileGrid &grid
     Text isInside;
   };
   std::vector<Row> rows;
+  Text matrix =
+      grid.splitsInMemory ? format("(Index(blockIdx.z) * {} + matrix)", grid.matrices) : "matrix";
   for (int index = 0; index < 2 * grid.fragmentsPerWarp(); ++index) {
     int offset = index / 2 * fragmentPitch(grid) + index % 2 * 8;
     Clamped row(k, format("firstRow + warpRow + lane / 4 + {}", offset), grid.rowsPerMatrix,
                 grid.rows);
     Text pixel =
-        k.define("Index", "pixel", format("matrix * {} + {}", grid.rowsPerMatrix, row.safe));
+        k.define("Index", "pixel", format("{} * {} + {}", matrix, grid.rowsPerMatrix, row.safe));
     rows.push_back(
         {unflatten(k, pixel, std::span(nest_.extents).first(channelAxis)), row.isInside});
   }

@@ -8,7 +8,8 @@ namespace ingot::gpu {
 /// Turns a thread's `sums` into results, straight from its registers.
 class TileEpilogue {
 public:
-  TileEpilogue(Writer &k, const ConvStep &step, const TileGrid &grid);
+  /// If the grid splits in memory, `nest` has the splits before the pixels.
+  TileEpilogue(Writer &k, const ConvStep &step, const TileGrid &grid, LoopNest nest);
 
   /// Starts the loads of what differs from pixel to pixel, such as a residual, so that the
   /// products hide their latency.

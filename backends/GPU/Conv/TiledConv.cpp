@@ -3,12 +3,9 @@
 // on its way into registers.
 
 #include "GPU/Conv/PlainConv.h"
-#include "GPU/Generators.h"
 #include "GPU/Grids.h"
 #include "GPU/Nests.h"
 #include "Support/Arithmetic.h"
-
-#include <glog/logging.h>
 
 #include <algorithm>
 
@@ -361,20 +358,19 @@ Launch generateUnsplitConv(const ConvStep &step, const LoopNest &epilogue) {
 }
 
 Candidate generateTiledConv(const ConvStep &step, const LoopNest &epilogue) {
-  constexpr int64_t mostSplits = 32;
+  // More than a few pay only for a depth like that of a weights gradient.
+  constexpr int64_t fewSplits = 32, depthPerSplit = 256;
+  int64_t mostSplits = std::clamp<int64_t>(Product(step.problem()).depth / depthPerSplit, fewSplits,
+                                           mostSplitsInMemory);
   Tiling tiling = chooseTiling(step, mostSplits);
   std::string method = fmt::format("tiles {}x{}", tiling.rows, tiling.columns);
   if (tiling.splits == 1)
     return {.method = method, .launches = {TiledConv(step, tiling).generate(epilogue)}};
 
-  SplitNest split = splitReduction(epilogue, Opcode::Add, step.problem().sumKind(), tiling.splits);
-  split.parts.coalesce(0, split.parts.parallelRank - 1);
-  Candidate candidate = generateLoops(step.target, split.whole, step.arguments);
-  CHECK_EQ(candidate.scratchBytes, 0);
+  Candidate candidate = generateSplitInMemory(step, tiling.splits, [&](const LoopNest &parts) {
+    return TiledConv(step, tiling).generate(parts);
+  });
   candidate.method = fmt::format("{} split {}", method, tiling.splits);
-  candidate.launches.insert(candidate.launches.begin(),
-                            TiledConv(step, tiling).generate(split.parts));
-  candidate.scratchBytes = split.scratchBytes;
   return candidate;
 }
 

@@ -49,10 +49,10 @@ int64_t depthBytes(const ConvProblem &problem) {
 }
 
 std::string Tiling::name() const {
-  return fmt::format("{} {}x{}x{}, {}{} warps, {} stages{}", usesWarpGroups ? "wgmma" : "mma", rows,
-                     columns, slabBytes, teams ? fmt::format("{} teams of ", teams) : "",
-                     rowWarps * columnWarps, stages,
-                     splits > 1 ? fmt::format(", split {}", splits) : "");
+  return fmt::format(
+      "{} {}x{}x{}, {}{} warps, {} stages{}", usesWarpGroups ? "wgmma" : "mma", rows, columns,
+      slabBytes, teams ? fmt::format("{} teams of ", teams) : "", rowWarps * columnWarps, stages,
+      splits > 1 ? fmt::format(", split {}{}", splits, splitsInMemory ? " in memory" : "") : "");
 }
 
 TileGrid::TileGrid(const ConvStep &step, const Tiling &tiling) : Tiling(tiling) {

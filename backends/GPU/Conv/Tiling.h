@@ -22,9 +22,13 @@ struct Tiling {
   /// The depth of a slab: what one stage of shared memory holds of each row and column.
   int slabBytes = 0;
   int stages = 0;
-  /// The blocks of a cluster that share the depth of one tile.
+  /// The blocks that share the depth of one tile.
   int splits = 1;
+  /// Whether their sums go to scratch memory, for a second launch to add. Otherwise they form a
+  /// cluster, which is faster but small.
+  bool splitsInMemory = false;
 
+  int clusterBlocks() const { return splitsInMemory ? 1 : splits; }
   int teamThreads() const { return rowWarps * columnWarps * warpThreads; }
   int copyingThreads() const { return teams ? groupThreads : teamThreads(); }
   int threads() const { return copyingThreads() + teams * teamThreads(); }
@@ -34,7 +38,7 @@ struct Tiling {
   int stageBytes() const { return (rows + columns) * slabBytes; }
   /// The stages, and then the teams' barriers or the sums of the cluster's other blocks.
   int sharedBytes() const {
-    return stages * stageBytes() + (teams ? 256 : (splits - 1) * rows * columns * 4);
+    return stages * stageBytes() + (teams ? 256 : (clusterBlocks() - 1) * rows * columns * 4);
   }
 
   /// Such as "wgmma 128x128x128, 8 warps, 3 stages".

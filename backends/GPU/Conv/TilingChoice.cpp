@@ -1,6 +1,7 @@
 #include "GPU/Conv/TilingChoice.h"
 
 #include "GPU/Conv/Layout.h"
+#include "GPU/Conv/PlainConv.h"
 #include "Support/Arithmetic.h"
 
 #include <algorithm>
@@ -57,8 +58,10 @@ double estimateCycles(const ConvStep &step, const TileGrid &grid) {
   double stall =
       std::max(grid.overlapsProducts ? 0 : slabLatency, copyLatency / grid.slabsAhead - perSlab);
   double latency = inTurn + grid.slabsPerBlock * stall + blockLatency +
-                   (grid.splits > 1 ? clusterLatency + tile * grid.splits / 8 : 0);
-  return std::max(throughput, static_cast<double>(ceilDiv(tiles, grid.residentBlocks)) * latency);
+                   (grid.clusterBlocks() > 1 ? clusterLatency + tile * grid.splits / 8 : 0);
+  double partsWrittenAndRead = static_cast<double>(tiles) * tile * 8 / bytesPerCycle;
+  return std::max(throughput, static_cast<double>(ceilDiv(tiles, grid.residentBlocks)) * latency) +
+         (grid.splitsInMemory ? blockLatency + partsWrittenAndRead : 0);
 }
 
 /// The most stages with which so many blocks fit on a multiprocessor.
@@ -67,6 +70,35 @@ int stagesFor(const Target &target, Tiling tiling, int residentBlocks, int64_t s
   tiling.stages = 0;
   int room = target.sharedBytes() / residentBlocks - 1024 - tiling.sharedBytes();
   return static_cast<int>(std::min<int64_t>({room / tiling.stageBytes(), slabs, most}));
+}
+
+struct Split {
+  int blocks;
+  bool isInMemory;
+};
+
+/// The ways to share the depth that give work to multiprocessors which would be idle.
+std::vector<Split> splitsFor(const ConvStep &step, const TileGrid &whole) {
+  std::vector<Split> splits = {{1, false}};
+  if (step.products().size() > 1)
+    return splits;
+  int64_t multiprocessors = step.target.multiprocessors;
+  for (int blocks : {2, 4, 8})
+    if (whole.usesWarpGroups && whole.slabsPerBlock >= 2 * blocks &&
+        whole.tiles * blocks <= 2 * multiprocessors)
+      splits.push_back({blocks, false});
+
+  // Only a depth like that of a weights gradient pays for a second launch.
+  constexpr int deep = 80, fewestSlabs = 8;
+  for (int64_t residentBlocks : {1, 2, 4}) {
+    auto blocks = static_cast<int>(
+        std::min<int64_t>({residentBlocks * multiprocessors / whole.tiles,
+                           whole.slabsPerBlock / fewestSlabs, mostSplitsInMemory}));
+    bool isNew = !splits.back().isInMemory || splits.back().blocks != blocks;
+    if (whole.slabsPerBlock >= deep && blocks > 1 && isNew)
+      splits.push_back({blocks, true});
+  }
+  return splits;
 }
 
 /// Each number of splits and of stages that is worth a try for a tile.
@@ -85,13 +117,9 @@ std::vector<Tiling> variantsOf(const ConvStep &step, Tiling tiling) {
   tiling.stages = 1;
   TileGrid whole(step, tiling);
   std::vector<Tiling> variants;
-  for (int splits : {1, 2, 4, 8}) {
-    bool fillsIdleOnes = tiling.usesWarpGroups && step.products().size() == 1 &&
-                         whole.slabsPerBlock >= 2 * splits &&
-                         whole.tiles * splits <= 2 * int64_t{target.multiprocessors};
-    if (splits > 1 && !fillsIdleOnes)
-      break;
+  for (auto [splits, isInMemory] : splitsFor(step, whole)) {
     tiling.splits = splits;
+    tiling.splitsInMemory = isInMemory;
     int64_t slabs = ceilDiv(whole.slabsPerBlock, splits);
     for (int residentBlocks : {1, 2, 3, 4}) {
       int stages = stagesFor(target, tiling, residentBlocks, slabs);
