@@ -9,12 +9,16 @@ ingot_library(Runtime
           Gpu/CudaDriver.cpp
           Gpu/Difference.cpp
           Gpu/Driver.cpp
+          Gpu/Execution.cpp
           Gpu/GpuDevice.cpp
           Gpu/GpuSlot.cpp
           Gpu/LibraryRoutine.cpp
           Gpu/LoadedCandidate.cpp
+          Gpu/Nccl.cpp
           Gpu/OpenClDriver.cpp
+          Gpu/StatefulGpuSlot.cpp
           Gpu/Timing.cpp
+          Gpu/Transfers.cpp
           Gpu/Trial.cpp
           Gpu/VendorLibrary.cpp
           BundleHost.cpp

@@ -2,10 +2,14 @@
 #include "Runtime/Gpu/CuBlasLtApi.h"
 #include "Runtime/Gpu/CuDnnApi.h"
 #include "Runtime/Gpu/CudaApi.h"
+#include "Runtime/Gpu/NcclApi.h"
 
 #include <cublasLt.h>
 #include <cuda.h>
 #include <cudnn_graph.h>
+#if __has_include(<nccl.h>)
+#include <nccl.h>
+#endif
 
 #include <type_traits>
 
@@ -34,6 +38,10 @@ constexpr bool callAlike<OurResult (*)(Ours...), TheirResult(Theirs...)> =
 static_assert(same(cuda::success, CUDA_SUCCESS));
 static_assert(same(cuda::errorOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY));
 static_assert(same(cuda::errorNoDevice, CUDA_ERROR_NO_DEVICE));
+static_assert(same(cuda::errorNotReady, CUDA_ERROR_NOT_READY));
+static_assert(same(cuda::devicePagesOnDemand, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
+static_assert(same(cuda::managedForAllStreams, CU_MEM_ATTACH_GLOBAL));
+static_assert(same(cuda::eventWithoutTime, CU_EVENT_DISABLE_TIMING));
 static_assert(same(cuda::deviceMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
 static_assert(same(cuda::deviceCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
 static_assert(same(cuda::deviceCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
@@ -232,6 +240,37 @@ using HeuristicResult = cublasLtMatmulHeuristicResult_t;
 static_assert(sizeof(Suggestion) == sizeof(HeuristicResult));
 static_assert(offsetof(Suggestion, workspaceBytes) == offsetof(HeuristicResult, workspaceSize));
 static_assert(offsetof(Suggestion, status) == offsetof(HeuristicResult, state));
+
+#ifdef NCCL_VERSION_CODE
+static_assert(same(nccl::success, ncclSuccess));
+static_assert(same(nccl::inProgress, ncclInProgress));
+static_assert(nccl::oldestVersion == NCCL_VERSION(2, 18, 0));
+static_assert(same(nccl::DataType::I8, ncclInt8));
+static_assert(same(nccl::DataType::U8, ncclUint8));
+static_assert(same(nccl::DataType::I32, ncclInt32));
+static_assert(same(nccl::DataType::U32, ncclUint32));
+static_assert(same(nccl::DataType::I64, ncclInt64));
+static_assert(same(nccl::DataType::U64, ncclUint64));
+static_assert(same(nccl::DataType::F16, ncclFloat16));
+static_assert(same(nccl::DataType::F32, ncclFloat32));
+static_assert(same(nccl::DataType::F64, ncclFloat64));
+static_assert(same(nccl::DataType::BF16, ncclBfloat16));
+static_assert(same(nccl::Operation::Sum, ncclSum));
+static_assert(same(nccl::Operation::Product, ncclProd));
+static_assert(same(nccl::Operation::Max, ncclMax));
+static_assert(same(nccl::Operation::Min, ncclMin));
+
+constexpr ncclConfig_t theirConfig = NCCL_CONFIG_INITIALIZER;
+static_assert(nccl::Config().magic == theirConfig.magic);
+static_assert(nccl::Config().clusterSize == theirConfig.cgaClusterSize);
+static_assert(offsetof(nccl::Config, magic) == offsetof(ncclConfig_t, magic));
+static_assert(offsetof(nccl::Config, version) == offsetof(ncclConfig_t, version));
+static_assert(offsetof(nccl::Config, blocking) == offsetof(ncclConfig_t, blocking));
+static_assert(offsetof(nccl::Config, clusterSize) == offsetof(ncclConfig_t, cgaClusterSize));
+
+#define COMPARE_NCCL(name, result, parameters) SAME_PARAMETERS(nccl::Functions::name, name);
+INGOT_NCCL_FUNCTIONS(COMPARE_NCCL)
+#endif
 
 } // namespace
 } // namespace ingot::gpu

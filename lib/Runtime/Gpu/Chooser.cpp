@@ -70,6 +70,10 @@ const Candidate &plainBeside(const Candidate &candidate, const GpuKernel &kernel
 
 } // namespace
 
+const Transfer *transferOf(const Artifact::Step &step) {
+  return dynamic_cast<const Transfer *>(step.kernel.get());
+}
+
 const GpuKernel &kernelOf(const Artifact::Step &step) {
   return static_cast<const GpuKernel &>(*step.kernel);
 }
@@ -84,8 +88,9 @@ std::vector<LoadedCandidate> Chooser::choose(const Artifact &artifact,
   std::vector<LoadedCandidate> chosen;
   chosen.reserve(artifact.steps.size());
   for (const Artifact::Step &step : artifact.steps)
-    chosen.push_back(
-        withContext(describe(step), [&] { return choose(step, operandsOf(step, constants)); }));
+    chosen.push_back(withContext(describe(step), [&] {
+      return transferOf(step) ? LoadedCandidate() : choose(step, operandsOf(step, constants));
+    }));
   return chosen;
 }
 
@@ -93,6 +98,8 @@ std::vector<Function> Chooser::buildFavourites(const Artifact &artifact) {
   std::set<std::string> keys;
   std::vector<std::pair<const Artifact::Step *, const Launch *>> distinct;
   for (const Artifact::Step &step : artifact.steps) {
+    if (transferOf(step))
+      continue;
     const std::vector<Candidate> &candidates = kernelOf(step).candidates;
     auto favourite = std::ranges::find_if(candidates, [&](const Candidate &candidate) {
       return candidate.runsOn(driver_.info().capability) &&

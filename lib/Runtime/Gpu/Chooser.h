@@ -1,10 +1,13 @@
 #pragma once
 
 #include "Runtime/Gpu/Trial.h"
+#include "Runtime/Transfer.h"
 #include "Support/Hash.h"
 
 namespace ingot::gpu {
 
+/// A step is either a transfer, or else this is null and it has a kernel.
+const Transfer *transferOf(const Artifact::Step &step);
 const GpuKernel &kernelOf(const Artifact::Step &step);
 
 /// Such as `Conv+Max "stem"`.

@@ -23,6 +23,7 @@ using GraphExecHandle = struct OpaqueGraphExec *;
 constexpr Result success = 0;
 constexpr Result errorOutOfMemory = 2;
 constexpr Result errorNoDevice = 100;
+constexpr Result errorNotReady = 600;
 /// After one of these, every call fails until the process ends: faults of the hardware, and of a
 /// kernel, such as an illegal address (700).
 inline constexpr std::array stickyErrors = {214, 220, 226, 700, 702, 710, 714,
@@ -31,11 +32,14 @@ inline constexpr std::array stickyErrors = {214, 220, 226, 700, 702, 710, 714,
 constexpr int deviceMultiprocessorCount = 16;
 constexpr int deviceCapabilityMajor = 75;
 constexpr int deviceCapabilityMinor = 76;
+constexpr int devicePagesOnDemand = 89;
 constexpr int deviceMostSharedBytes = 97;
 constexpr int functionMaxDynamicSharedBytes = 8;
 constexpr int functionAllowsLargeClusters = 14;
 constexpr unsigned hostAllocPortable = 1;
+constexpr unsigned managedForAllStreams = 1;
 constexpr unsigned streamNonBlocking = 1;
+constexpr unsigned eventWithoutTime = 2;
 constexpr int captureThreadLocal = 1;
 constexpr int launchClusterDimension = 4;
 constexpr int launchProgrammaticStreamSerialization = 6;
@@ -65,12 +69,14 @@ static_assert(sizeof(LaunchConfig) == 56);
   X(cuDeviceGetCount, , (int *count))                                                              \
   X(cuDeviceGet, , (DeviceHandle *device, int ordinal))                                            \
   X(cuDeviceGetName, , (char *name, int length, DeviceHandle device))                              \
+  X(cuDeviceGetUuid, , (std::array<char, 16> *uuid, DeviceHandle device))                          \
   X(cuDeviceGetAttribute, , (int *value, int attribute, DeviceHandle device))                      \
   X(cuDeviceTotalMem, _v2, (size_t *bytes, DeviceHandle device))                                   \
   X(cuDevicePrimaryCtxRetain, , (ContextHandle *context, DeviceHandle device))                     \
   X(cuCtxPushCurrent, _v2, (ContextHandle context))                                                \
   X(cuCtxPopCurrent, _v2, (ContextHandle *context))                                                \
   X(cuMemAlloc, _v2, (DevicePointer *address, size_t bytes))                                       \
+  X(cuMemAllocManaged, , (DevicePointer *address, size_t bytes, unsigned flags))                   \
   X(cuMemFree, _v2, (DevicePointer address))                                                       \
   X(cuMemHostAlloc, , (void **address, size_t bytes, unsigned flags))                              \
   X(cuMemFreeHost, , (void *address))                                                              \
@@ -85,6 +91,8 @@ static_assert(sizeof(LaunchConfig) == 56);
   X(cuStreamCreate, , (StreamHandle *stream, unsigned flags))                                      \
   X(cuStreamDestroy, _v2, (StreamHandle stream))                                                   \
   X(cuStreamSynchronize, , (StreamHandle stream))                                                  \
+  X(cuStreamQuery, , (StreamHandle stream))                                                        \
+  X(cuStreamWaitEvent, , (StreamHandle stream, EventHandle event, unsigned flags))                 \
   X(cuStreamBeginCapture, _v2, (StreamHandle stream, int mode))                                    \
   X(cuStreamEndCapture, , (StreamHandle stream, GraphHandle *graph))                               \
   X(cuGraphInstantiateWithFlags, , (GraphExecHandle *, GraphHandle, unsigned long long flags))     \

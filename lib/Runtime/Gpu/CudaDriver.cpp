@@ -76,10 +76,6 @@ std::shared_ptr<Object> own(ContextHandle context, Object *handle, Release relea
           }};
 }
 
-void *pointerTo(Address address) {
-  return static_cast<std::byte *>(address.buffer) + address.offset;
-}
-
 DevicePointer numberOf(Address address) {
   return reinterpret_cast<DevicePointer>(address.buffer) + address.offset;
 }
@@ -175,12 +171,30 @@ public:
   void call(const LibraryRoutine &routine, const LibraryCall &call,
             const StepAddresses &addresses) override {
     auto find = [&](std::optional<size_t> argument) {
-      return argument ? pointerTo(addresses[*argument]) : nullptr;
+      return argument ? addresses[*argument].pointer() : nullptr;
     };
     Current current(context_);
     routine.run(
         {find(call.x), find(call.weights), find(call.result), find(call.bias), find(call.residual)},
-        pointerTo(addresses.workspace), next());
+        addresses.workspace.pointer(), next());
+  }
+
+  void lend(FunctionRef<void(void *)> work) override {
+    Current current(context_);
+    work(next());
+  }
+
+  Event signal() override {
+    Current current(context_);
+    std::shared_ptr<OpaqueEvent> event = makeEvent(eventWithoutTime);
+    check(api().cuEventRecord(event.get(), next()), "record an event");
+    return event;
+  }
+
+  void waitFor(const Event &event) override {
+    Current current(context_);
+    check(api().cuStreamWaitEvent(next(), static_cast<EventHandle>(event.get()), 0),
+          "wait for an event");
   }
 
   std::function<void()> record(std::function<void()> work) override {
@@ -196,19 +210,31 @@ public:
 
   void mark() override {
     Current current(context_);
-    if (marks_ == events_.size()) {
-      EventHandle event = nullptr;
-      check(api().cuEventCreate(&event, 0), "create an event");
-      events_.push_back(own(context_, event, api().cuEventDestroy));
-    }
+    if (marks_ == events_.size())
+      events_.push_back(makeEvent(0));
     check(api().cuEventRecord(events_[marks_].get(), next()), "record an event");
     ++marks_;
   }
 
-  std::vector<double> finish() override {
-    size_t marks = std::exchange(marks_, 0);
+  void flush() override {}
+
+  bool isIdle() override {
+    Current current(context_);
+    Result result = api().cuStreamQuery(stream_.get());
+    if (result != errorNotReady)
+      check(result, "finish the kernels");
+    return result == success;
+  }
+
+  void wait() override {
     Current current(context_);
     check(api().cuStreamSynchronize(next()), "finish the kernels");
+  }
+
+  std::vector<double> finish() override {
+    size_t marks = std::exchange(marks_, 0);
+    wait();
+    Current current(context_);
     std::vector<double> seconds;
     for (size_t mark = 1; mark < marks; ++mark) {
       float milliseconds = 0;
@@ -229,6 +255,12 @@ private:
   StreamHandle next() {
     endsWithKernel_ = false;
     return stream_.get();
+  }
+
+  std::shared_ptr<OpaqueEvent> makeEvent(unsigned flags) {
+    EventHandle event = nullptr;
+    check(api().cuEventCreate(&event, flags), "create an event");
+    return own(context_, event, api().cuEventDestroy);
   }
 
   std::shared_ptr<OpaqueGraph> capture(const std::function<void()> &work) {
@@ -256,9 +288,8 @@ private:
 class CudaDriver final : public Driver {
 public:
   CudaDriver(unsigned device, GpuInfo info) : Driver(std::move(info)), device_(device) {
-    DeviceHandle handle = 0;
-    check(api().cuDeviceGet(&handle, static_cast<int>(device)), "find the device");
-    check(api().cuDevicePrimaryCtxRetain(&context_, handle), "create a context");
+    check(api().cuDeviceGet(&handle_, static_cast<int>(device)), "find the device");
+    check(api().cuDevicePrimaryCtxRetain(&context_, handle_), "create a context");
   }
 
   Buffer allocate(int64_t bytes) override {
@@ -266,9 +297,20 @@ public:
     DevicePointer address = 0;
     check(api().cuMemAlloc(&address, std::max<int64_t>(bytes, 1)),
           "allocate " + formatBytes(bytes));
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return own(context_, reinterpret_cast<void *>(address),
-               [](void *buffer) { api().cuMemFree(numberOf({buffer})); });
+    return bufferAt(address);
+  }
+
+  Buffer allocatePaged(int64_t bytes) override {
+    int pages = 0;
+    check(api().cuDeviceGetAttribute(&pages, devicePagesOnDemand, handle_), "inspect the device");
+    if (pages == 0)
+      fail(ErrorCode::Unsupported, "the driver does not page this GPU's memory on demand");
+    requireMemory(std::max<int64_t>(bytes - info().memoryBytes, 0), "paging from the GPU");
+    Current current(context_);
+    DevicePointer address = 0;
+    check(api().cuMemAllocManaged(&address, std::max<int64_t>(bytes, 1), managedForAllStreams),
+          fmt::format("allocate {} of managed memory", formatBytes(bytes)));
+    return bufferAt(address);
   }
 
   std::shared_ptr<std::byte> allocateOnHost(int64_t bytes) override {
@@ -322,7 +364,14 @@ public:
   std::unique_ptr<Stream> makeStream() override { return std::make_unique<CudaStream>(context_); }
 
 private:
+  Buffer bufferAt(DevicePointer address) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return own(context_, reinterpret_cast<void *>(address),
+               [](void *buffer) { api().cuMemFree(numberOf({buffer})); });
+  }
+
   unsigned device_;
+  DeviceHandle handle_ = 0;
   ContextHandle context_ = nullptr;
 };
 
@@ -339,11 +388,14 @@ GpuInfo inspect(int ordinal) {
   check(api().cuDeviceGetName(name.data(), name.size() - 1, device), action);
   size_t bytes = 0;
   check(api().cuDeviceTotalMem(&bytes, device), action);
+  std::array<char, 16> uuid{};
+  check(api().cuDeviceGetUuid(&uuid, device), action);
   return {.name = name.data(),
           .memoryBytes = static_cast<int64_t>(bytes),
           .capability = attribute(deviceCapabilityMajor) * 10 + attribute(deviceCapabilityMinor),
           .multiprocessors = attribute(deviceMultiprocessorCount),
-          .sharedBytes = attribute(deviceMostSharedBytes)};
+          .sharedBytes = attribute(deviceMostSharedBytes),
+          .uuid = uuid};
 }
 
 } // namespace

@@ -3,6 +3,7 @@
 
 #include "Runtime/Gpu/Gpus.h"
 #include "Runtime/Gpu/LibraryRoutine.h"
+#include "Support/FunctionRef.h"
 #include "ingot/Error.h"
 
 #include <functional>
@@ -13,6 +14,8 @@ namespace ingot::gpu {
 using Buffer = std::shared_ptr<void>;
 /// A Binary that is ready to launch.
 using Function = std::shared_ptr<void>;
+/// A point in a stream's work.
+using Event = std::shared_ptr<void>;
 using Routine = std::shared_ptr<const LibraryRoutine>;
 
 struct Address {
@@ -20,6 +23,9 @@ struct Address {
   int64_t offset = 0;
 
   Address operator+(int64_t bytes) const { return {buffer, offset + bytes}; }
+  bool operator==(const Address &) const = default;
+  /// In CUDA only.
+  void *pointer() const { return static_cast<std::byte *>(buffer) + offset; }
 };
 
 /// Where one step finds its data.
@@ -49,12 +55,25 @@ public:
                       const StepAddresses &addresses) = 0;
   virtual void call(const LibraryRoutine &routine, const LibraryCall &call,
                     const StepAddresses &addresses) = 0;
+  /// In CUDA only: lets a library queue work on the CUstream, with the device's context current.
+  virtual void lend(FunctionRef<void(void *stream)> work) = 0;
 
-  /// Returns a function that queues the same launches and calls as `work`, at less cost.
+  /// The end of the work so far, for another of the device's streams to `waitFor`.
+  virtual Event signal() = 0;
+  /// Later work starts only after the event. The caller goes on.
+  virtual void waitFor(const Event &event) = 0;
+
+  /// Returns a function that queues the same as `work`, at less cost. That includes the work of
+  /// streams that wait for this one, which must wait for them in turn.
   virtual std::function<void()> record(std::function<void()> work) = 0;
 
   /// Notes the time at which the device gets here.
   virtual void mark() = 0;
+  /// Has the device start on the work so far.
+  virtual void flush() = 0;
+  /// In CUDA only: whether `wait` would return at once.
+  virtual bool isIdle() = 0;
+  virtual void wait() = 0;
   /// Waits for all work. Returns the seconds from each new mark to the next.
   virtual std::vector<double> finish() = 0;
 };
@@ -82,6 +101,8 @@ public:
   const GpuInfo &info() const { return info_; }
 
   virtual Buffer allocate(int64_t bytes) = 0;
+  /// Device memory that the driver pages to the host on demand. Throws Unsupported if it cannot.
+  virtual Buffer allocatePaged(int64_t bytes) = 0;
   /// Host memory that `copiesDirectly`. Its content is undefined.
   virtual std::shared_ptr<std::byte> allocateOnHost(int64_t bytes) = 0;
   /// Whether a stream copies this host memory at full speed, while the caller goes on.

@@ -1,6 +1,7 @@
 #include "Runtime/Gpu/GpuDevice.h"
 
 #include "Runtime/Gpu/GpuSlot.h"
+#include "Runtime/Gpu/StatefulGpuSlot.h"
 #include "Support/Arithmetic.h"
 #include "Support/Fork.h"
 
@@ -36,6 +37,13 @@ std::vector<Buffer> GpuDevice::upload(std::span<const Tensor> constants) {
   return buffers;
 }
 
+void GpuDevice::prepare(LoadedArtifact &loaded) {
+  withContext(describe(), [&] {
+    loaded.constants = upload(loaded.artifact->constants);
+    loaded.chosen = chooser_.choose(*loaded.artifact, loaded.constants);
+  });
+}
+
 std::vector<std::unique_ptr<ExecutionSlot>>
 GpuDevice::load(const std::shared_ptr<const Artifact> &artifact, unsigned count) {
   ForkGuard guard;
@@ -48,24 +56,64 @@ GpuDevice::load(const std::shared_ptr<const Artifact> &artifact, unsigned count)
     return checkedAdd(constantBytes, checkedMultiply(GpuSlot::bytesFor(*loaded), count));
   };
   requireRoom(neededBytes(), free);
-  withContext(describe(), [&] {
-    loaded->constants = upload(artifact->constants);
-    loaded->chosen = chooser_.choose(*artifact, loaded->constants);
-  });
+  prepare(*loaded);
   requireRoom(neededBytes(), free); // Only now is the kernels' scratch memory known.
 
   std::vector<std::unique_ptr<ExecutionSlot>> slots(count);
   for (auto &slot : slots)
     slot = withContext(describe(), [&] {
-      return std::make_unique<GpuSlot>(driver_, describe(), loaded, [&](int64_t bytes) {
-        return ledger_.enter(bytes, driver_.allocate(bytes));
-      });
+      return std::make_unique<GpuSlot>(driver_, describe(), loaded,
+                                       [&](int64_t bytes) { return allocateCounted(bytes); });
     });
   return slots;
 }
 
-std::unique_ptr<StatefulSlot> GpuDevice::loadStateful(StatefulNetwork /*network*/) {
-  fail(ErrorCode::Unsupported, "{} cannot hold variables", describe());
+std::unique_ptr<StatefulSlot> GpuDevice::loadStateful(StatefulNetwork network) try {
+  ForkGuard guard;
+  std::lock_guard lock(loadMutex_);
+  std::vector<std::shared_ptr<LoadedArtifact>> artifacts;
+  std::vector<Tensor> constants;
+  WorkingMemory::Sizes sizes;
+  for (const auto &artifact : network.artifacts) {
+    sizes.include(
+        *artifacts.emplace_back(std::make_shared<LoadedArtifact>(LoadedArtifact{artifact})));
+    constants.insert(constants.end(), artifact->constants.begin(), artifact->constants.end());
+  }
+
+  int64_t free = capacityBytes() - usedBytes();
+  bool isPaged = network.pagingFactor > 1;
+  int64_t pagedBytes =
+      std::min(pagedCapacity(network.pagingFactor) - capacityBytes(), sizes.temporaries);
+  int64_t fixedBytes =
+      checkedAdd(ledger_.missingBytes(constants), StatefulGpuSlot::portBytes(network));
+  auto neededBytes = [&] { return checkedAdd(fixedBytes, sizes.total()); };
+  requireRoom(neededBytes(), free + pagedBytes);
+  WorkingMemory memory;
+  if (isPaged) // It takes no room until it is touched, and may be refused.
+    memory.temporaries =
+        withContext(describe(), [&] { return driver_.allocatePaged(sizes.temporaries); });
+  for (const auto &loaded : artifacts) {
+    prepare(*loaded);
+    sizes.include(*loaded);
+  }
+  requireRoom(neededBytes(), free + pagedBytes); // Only now is the kernels' scratch memory known.
+
+  int64_t heldBytes = std::min(neededBytes(), free);
+  return withContext(describe(), [&] {
+    memory = {
+        isPaged ? ledger_.enter(sizes.temporaries - (neededBytes() - heldBytes), memory.temporaries)
+                : allocateCounted(sizes.temporaries),
+        allocateCounted(sizes.scratch), allocateCounted(sizes.workspace),
+        allocateCounted(sizes.status)};
+    return std::make_unique<StatefulGpuSlot>(
+        driver_, describe(), network,
+        StatefulGpuSlot::Artifacts(artifacts.begin(), artifacts.end()), memory,
+        [&](int64_t bytes) { return allocateCounted(bytes); }, heldBytes);
+  });
+} catch (...) {
+  if (network.communicator)
+    network.communicator->giveUp();
+  throw;
 }
 
 } // namespace ingot::gpu

@@ -2,6 +2,7 @@
 
 #include "Runtime/Device.h"
 #include "Runtime/Gpu/Chooser.h"
+#include "Runtime/Gpu/Execution.h"
 
 namespace ingot::gpu {
 
@@ -19,6 +20,9 @@ public:
 private:
   int64_t installedBytes() const override { return driver_.info().memoryBytes; }
   std::vector<Buffer> upload(std::span<const Tensor> constants);
+  /// Uploads its constants, and chooses its kernels.
+  void prepare(LoadedArtifact &loaded);
+  Buffer allocateCounted(int64_t bytes) { return ledger_.enter(bytes, driver_.allocate(bytes)); }
 
   Driver &driver_;
   /// One artifact is loaded at a time. Runs do not take it.

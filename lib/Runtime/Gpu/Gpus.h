@@ -15,6 +15,8 @@ struct GpuInfo {
   int sharedBytes = 0;
   /// OpenCL also has processors and other accelerators. It lists GPUs first.
   bool isGpu = true;
+  /// Tells CUDA GPUs apart across processes. The parts of a partitioned one have the same.
+  std::array<char, 16> uuid{};
 };
 
 /// By device number. Throws, naming the backend and the cause, if there is none.

@@ -21,9 +21,10 @@ namespace {
   X(clCreateBuffer) X(clReleaseMemObject)                                                          \
   X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram)      \
   X(clCreateKernel) X(clSetKernelArg) X(clReleaseKernel)                                           \
-  X(clCreateCommandQueue) X(clFinish) X(clReleaseCommandQueue)                                     \
+  X(clCreateCommandQueue) X(clFlush) X(clFinish) X(clReleaseCommandQueue)                          \
   X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) X(clEnqueueCopyBuffer) X(clEnqueueNDRangeKernel)  \
-  X(clEnqueueMarkerWithWaitList) X(clGetEventProfilingInfo) X(clReleaseEvent)
+  X(clEnqueueMarkerWithWaitList) X(clEnqueueBarrierWithWaitList)                                   \
+  X(clGetEventProfilingInfo) X(clReleaseEvent)
 // clang-format on
 
 struct OpenCl {
@@ -208,17 +209,31 @@ public:
     LOG(FATAL) << "OpenCL has no routines";
   }
 
+  void lend(FunctionRef<void(void *)>) override { LOG(FATAL) << "OpenCL has no libraries"; }
+
+  Event signal() override {
+    Event event = enqueueMarker();
+    flush(); // Or a queue that waits for it could do so for ever.
+    return event;
+  }
+
+  void waitFor(const Event &event) override {
+    auto *handle = static_cast<cl_event>(event.get());
+    check(api().clEnqueueBarrierWithWaitList(queue_.get(), 1, &handle, nullptr),
+          "wait for an event");
+  }
+
   std::function<void()> record(std::function<void()> work) override { return work; }
 
-  void mark() override {
-    cl_event event = nullptr;
-    check(api().clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event), "record an event");
-    marks_.push_back(own(event, api().clReleaseEvent));
-  }
+  void mark() override { marks_.push_back(enqueueMarker()); }
+
+  void flush() override { check(api().clFlush(queue_.get()), "start the kernels"); }
+  bool isIdle() override { LOG(FATAL) << "OpenCL queues are not polled"; }
+  void wait() override { check(api().clFinish(queue_.get()), "finish the kernels"); }
 
   std::vector<double> finish() override {
     auto marks = std::exchange(marks_, {});
-    check(api().clFinish(queue_.get()), "finish the kernels");
+    wait();
     std::vector<double> seconds;
     for (size_t mark = 1; mark < marks.size(); ++mark)
       seconds.push_back(1e-9 * static_cast<double>(nanosecondsAt(marks[mark].get()) -
@@ -227,6 +242,12 @@ public:
   }
 
 private:
+  std::shared_ptr<_cl_event> enqueueMarker() {
+    cl_event event = nullptr;
+    check(api().clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event), "record an event");
+    return own(event, api().clReleaseEvent);
+  }
+
   static int64_t nanosecondsAt(cl_event event) {
     int64_t time = 0;
     check(api().clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof(time), &time,
@@ -254,6 +275,11 @@ public:
     return own(create("allocate " + formatBytes(bytes), api().clCreateBuffer, context_,
                       CL_MEM_READ_WRITE, std::max<int64_t>(bytes, 1), nullptr),
                api().clReleaseMemObject);
+  }
+
+  Buffer allocatePaged(int64_t) override {
+    fail(ErrorCode::Unsupported,
+         "OpenCL cannot page memory on demand; recomputing and swapping work on it");
   }
 
   std::shared_ptr<std::byte> allocateOnHost(int64_t bytes) override {

@@ -1,5 +1,5 @@
-# Stand-ins for NVIDIA's driver and compiler, which run CUDA kernels on the processor. A program
-# uses them if their folder is on LD_LIBRARY_PATH, or if it links IngotStandIn.
+# Stand-ins for NVIDIA's driver, compiler and NCCL, which run CUDA kernels on the processor. A
+# program uses them if their folder is on LD_LIBRARY_PATH, or if it links IngotStandIn.
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS context)
 
 add_library(StandInDriver SHARED
@@ -16,7 +16,11 @@ target_compile_definitions(StandInNvrtc PRIVATE
   KERNEL_CACHE="${CMAKE_CURRENT_BINARY_DIR}/kernels"
   DRIVER_LIBRARY="$<TARGET_FILE:StandInDriver>")
 
-foreach(library StandInDriver StandInNvrtc)
+add_library(StandInNccl SHARED Nccl.cpp)
+target_link_libraries(StandInNccl PRIVATE StandInDriver)
+set_target_properties(StandInNccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2)
+
+foreach(library StandInDriver StandInNvrtc StandInNccl)
   ingot_use_layers(${library} PRIVATE Runtime)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_options(${library} PRIVATE -fno-sanitize=all) # They cannot follow fibers.
@@ -26,5 +30,5 @@ endforeach()
 
 # Unlike a RUNPATH, an RPATH also beats real libraries on LD_LIBRARY_PATH.
 add_library(IngotStandIn INTERFACE)
-target_link_libraries(IngotStandIn INTERFACE StandInDriver StandInNvrtc)
+target_link_libraries(IngotStandIn INTERFACE StandInDriver StandInNvrtc StandInNccl)
 target_link_options(IngotStandIn INTERFACE LINKER:--no-as-needed,--disable-new-dtags)

@@ -1,4 +1,4 @@
-// How a test steers and observes the stand-ins for libcuda and NVRTC.
+// How a test steers and observes the stand-ins for libcuda, NVRTC and NCCL.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@
 
 namespace ingot::standin {
 
-/// Fails one call of a driver function. A call that releases or waits for something still does so.
+/// Fails one call of the driver or of NCCL. A call that releases or waits for something still does
+/// so.
 struct Failure {
   /// Without a suffix such as "_v2".
   std::string function;
@@ -35,6 +36,7 @@ struct Activity {
   std::map<std::string, int64_t> calls;
   int64_t pinnedUploadBytes = 0;
   int64_t pageableUploadBytes = 0;
+  int64_t managedBytes = 0;
   /// The sources of all uploads, and the targets of all downloads.
   std::vector<const void *> hostAddresses;
   /// By GPU.
@@ -48,6 +50,9 @@ void reset(const Settings &settings = {});
 Activity activity();
 /// What has been made and not released, such as "stream", and contexts that this thread has pushed.
 std::vector<std::string> liveObjects();
+
+/// Of NCCL.
+int64_t liveCommunicators();
 
 /// Of NVRTC, since the process started.
 int64_t compilationCount();

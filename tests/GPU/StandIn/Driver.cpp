@@ -1,6 +1,7 @@
 // The stand-in for libcuda: the functions of CudaApi.h, and the rules that they enforce.
 #include "GPU/StandIn/Control.h"
 #include "GPU/StandIn/Faults.h"
+#include "GPU/StandIn/Libraries.h"
 #include "GPU/StandIn/Memory.h"
 #include "GPU/StandIn/Module.h"
 #include "GPU/StandIn/WorkQueue.h"
@@ -42,10 +43,23 @@ struct Module : Object {
   int64_t staticBytes() const { return kernel->sharedEnd - kernel->sharedBegin; }
 };
 
-struct Stream : Object, WorkQueue {};
+struct Stream : Object, WorkQueue {
+  /// The number of the GPU's last collective that its work so far comes after.
+  int64_t afterCollective = 0;
+};
+
+/// Where an event was recorded.
+struct Point {
+  std::shared_ptr<Stream> stream;
+  int64_t afterCollective = 0;
+  /// In a capture, how much of the stream's work comes before it.
+  std::optional<size_t> captured;
+  bool isReached = false;
+};
 
 struct Event : Object {
-  bool isRecorded = false;
+  bool hasTime = true;
+  std::shared_ptr<Point> point;
   std::optional<std::chrono::steady_clock::time_point> time;
 };
 
@@ -78,6 +92,8 @@ struct State {
   /// By handle. No handle is used twice, and memory goes by its address.
   std::map<uintptr_t, std::shared_ptr<Object>> objects;
   uintptr_t lastHandle = 0;
+  /// By GPU: how many collectives have been queued, and how many of those have ended.
+  std::map<int, int64_t> collectives, endedCollectives;
 } &state = *new State();
 
 /// The numbers of the GPUs whose contexts this thread has pushed.
@@ -86,11 +102,9 @@ thread_local struct {
   size_t depth;
 } contexts;
 
-/// Whether a call has its effect, even if it is made to fail.
-enum class OnFailure : bool { DoesNothing, StillActs };
+} // namespace
 
-Result call(std::string_view symbol, FunctionRef<void()> body,
-            OnFailure onFailure = OnFailure::DoesNothing) {
+int call(std::string_view symbol, FunctionRef<void()> body, OnFailure onFailure) {
   std::lock_guard lock(state.mutex);
   std::string name(symbol.substr(0, symbol.find('_')));
   const Failure &failure = state.settings.failure;
@@ -114,6 +128,13 @@ Result call(std::string_view symbol, FunctionRef<void()> body,
   return result;
 }
 
+int currentGpu() {
+  require(contexts.depth > 0, invalidContext, "no context is current");
+  return contexts.gpus[contexts.depth - 1];
+}
+
+namespace {
+
 Result callAnyway(std::string_view symbol, FunctionRef<void()> body) {
   return call(symbol, body, OnFailure::StillActs);
 }
@@ -127,11 +148,6 @@ int capabilityOf(int gpu) {
 int64_t mostSharedBytes(int gpu) {
   int capability = capabilityOf(gpu);
   return (capability == 90 ? 227 : capability == 80 ? 163 : 99) << 10;
-}
-
-int currentGpu() {
-  require(contexts.depth > 0, invalidContext, "no context is current");
-  return contexts.gpus[contexts.depth - 1];
 }
 
 template <typename Kind, typename Handle>
@@ -183,7 +199,53 @@ void refuseDuringCapture() {
   });
 }
 
-void drain(Stream &stream) { stream.drain(state.settings.corruptsTensorCores); }
+void noteEnd(const Stream &stream) {
+  int64_t &ended = state.endedCollectives[stream.gpu];
+  ended = std::max(ended, stream.afterCollective);
+}
+
+/// Returns false if a collective waits for another GPU.
+bool drain(Stream &stream) {
+  bool isIdle = stream.drain(state.settings.corruptsTensorCores);
+  if (isIdle)
+    noteEnd(stream);
+  return isIdle;
+}
+
+void drainOrRefuse(Stream &stream) {
+  require(drain(stream), illegalState, "it would hang if another GPU never joined a collective");
+}
+
+void orderCollective(Stream &stream) {
+  int64_t &count = state.collectives[stream.gpu];
+  require(std::max(stream.afterCollective, state.endedCollectives[stream.gpu]) == count,
+          illegalState, "two collectives could run at once, and deadlock");
+  stream.afterCollective = ++count;
+}
+
+/// A graph runs as one queue. The work of a second stream goes there as late as it may.
+void waitInCapture(Stream &stream, const Point &point) {
+  std::optional<Stream::Capture> &source = point.stream->capture;
+  if (!source || !point.captured)
+    throw Refusal{captureIsolation, "only one side is being captured"};
+  if (!stream.capture)
+    stream.capture = {.thread = source->thread, .mode = source->mode, .origin = point.stream.get()};
+  while (source->origin == &stream && source->taken < *point.captured)
+    stream.push(source->graph[source->taken++]);
+}
+
+/// Ends the capture on the streams that have joined it. Returns whether `origin` has all their
+/// work.
+bool endJoinedCaptures(const Stream &origin) {
+  bool hasAll = true;
+  forEachStream([&](Stream &other) {
+    if (other.capture && other.capture->origin == &origin) {
+      hasAll &= other.capture->taken == other.capture->graph.size();
+      other.capture.reset();
+    }
+  });
+  return hasAll;
+}
 
 std::byte *allocateListed(size_t bytes, int gpu, const char *kind) {
   refuseDuringCapture();
@@ -291,11 +353,29 @@ Result describeError(Result result, const char **text, bool wantsName) {
 
 } // namespace
 
+void requireOnDevice(const void *data, size_t bytes) {
+  deviceBytes(reinterpret_cast<DevicePointer>(data), bytes);
+}
+
+void pushCollective(void *handle, std::function<bool(bool)> attempt) {
+  auto stream = findInContext<Stream>(handle);
+  orderCollective(*stream);
+  stream->push({.attempt = std::move(attempt), .isCollective = true});
+}
+
+bool hasGraphWithCollectives(int gpu) {
+  return std::ranges::any_of(state.objects, [&](const auto &entry) {
+    const auto *graph = dynamic_cast<const ExecutableGraph *>(entry.second.get());
+    return graph && graph->gpu == gpu && std::ranges::any_of(graph->work, &Work::isCollective);
+  });
+}
+
 void reset(const Settings &settings) {
   std::lock_guard lock(state.mutex);
   state.settings = settings;
   state.activity = {};
   state.stickyError = success;
+  state.endedCollectives = state.collectives;
 }
 
 Activity activity() {
@@ -347,11 +427,16 @@ Result cuDeviceGetName(char *name, int length, DeviceHandle device) {
               [&] { std::snprintf(name, length, "Stand-in sm_%d", capabilityOf(device)); });
 }
 
+Result cuDeviceGetUuid(std::array<char, 16> *uuid, DeviceHandle device) {
+  return call(__func__, [&] { *uuid = {'G', static_cast<char>(device)}; });
+}
+
 Result cuDeviceGetAttribute(int *value, int attribute, DeviceHandle device) {
   return call(__func__, [&] {
     std::map<int, int> values = {{deviceMultiprocessorCount, multiprocessors},
                                  {deviceCapabilityMajor, capabilityOf(device) / 10},
                                  {deviceCapabilityMinor, capabilityOf(device) % 10},
+                                 {devicePagesOnDemand, 1},
                                  {deviceMostSharedBytes, mostSharedBytes(device)}};
     require(values.contains(attribute), invalidValue, "the attribute is unknown");
     *value = values[attribute];
@@ -398,6 +483,16 @@ Result cuMemAlloc_v2(DevicePointer *address, size_t bytes) {
   });
 }
 
+Result cuMemAllocManaged(DevicePointer *address, size_t bytes, unsigned flags) {
+  return call(__func__, [&] {
+    require(flags == managedForAllStreams, notSupported,
+            "the stand-in manages only for all streams");
+    *address =
+        reinterpret_cast<DevicePointer>(allocateListed(bytes, currentGpu(), "managed memory"));
+    state.activity.managedBytes += bytes;
+  });
+}
+
 Result cuMemFree_v2(DevicePointer address) {
   return callAnyway(__func__,
                     [&] { releaseListed(reinterpret_cast<void *>(address), currentGpu()); });
@@ -441,7 +536,7 @@ Result cuMemcpyDtoHAsync_v2(void *to, DevicePointer from, size_t bytes, StreamHa
     state.activity.hostAddresses.push_back(to);
     stream->push({[=, source = deviceBytes(from, bytes)] { std::memcpy(to, source, bytes); }});
     if (!pinned && !stream->capture)
-      drain(*stream);
+      drainOrRefuse(*stream);
   });
 }
 
@@ -521,7 +616,7 @@ Result cuStreamCreate(StreamHandle *stream, unsigned) {
 
 Result cuStreamDestroy_v2(StreamHandle stream) {
   return callAnyway(__func__, [&] {
-    drain(*find<Stream>(stream));
+    drainOrRefuse(*find<Stream>(stream));
     destroy<Stream>(stream);
   });
 }
@@ -531,7 +626,31 @@ Result cuStreamSynchronize(StreamHandle handle) {
     refuseDuringCapture();
     auto stream = find<Stream>(handle);
     require(!stream->capture, captureUnsupported, "the stream is capturing");
-    drain(*stream);
+    drainOrRefuse(*stream);
+  });
+}
+
+Result cuStreamQuery(StreamHandle handle) {
+  return call(__func__, [&] {
+    auto stream = find<Stream>(handle);
+    require(!stream->capture, captureUnsupported, "the stream is capturing");
+    if (!drain(*stream))
+      throw Refusal{notReady};
+  });
+}
+
+Result cuStreamWaitEvent(StreamHandle handle, EventHandle event, unsigned flags) {
+  return call(__func__, [&] {
+    auto stream = findInContext<Stream>(handle);
+    std::shared_ptr<Point> point = findInContext<Event>(event)->point;
+    require(point && flags == 0, invalidValue,
+            "the event has not been recorded, or there are flags");
+    stream->afterCollective = std::max(stream->afterCollective, point->afterCollective);
+    if (stream->capture || point->captured)
+      return waitInCapture(*stream, *point);
+    stream->push({.attempt = [point](bool) {
+      return point->stream->drain(state.settings.corruptsTensorCores, point->isReached);
+    }});
   });
 }
 
@@ -552,6 +671,9 @@ Result cuStreamEndCapture(StreamHandle handle, GraphHandle *graph) {
                 stream->capture->thread == std::this_thread::get_id(),
             captureWrongThread, "another thread began the capture");
     Stream::Capture capture = *std::exchange(stream->capture, std::nullopt);
+    state.endedCollectives[stream->gpu] = state.collectives[stream->gpu];
+    if (!endJoinedCaptures(*stream))
+      throw Refusal{captureUnjoined};
     if (capture.isInvalid)
       throw Refusal{captureInvalidated};
     create<Graph>(graph, "graph", stream->gpu).work = std::move(capture.graph);
@@ -579,7 +701,10 @@ Result cuGraphLaunch(GraphExecHandle graph, StreamHandle handle) {
   return call(__func__, [&] {
     auto stream = findInContext<Stream>(handle);
     require(!stream->capture, captureUnsupported, "the stream is capturing");
-    for (const Work &work : findInContext<ExecutableGraph>(graph)->work)
+    auto executable = findInContext<ExecutableGraph>(graph);
+    if (std::ranges::any_of(executable->work, &Work::isCollective))
+      orderCollective(*stream);
+    for (const Work &work : executable->work)
       stream->push(work);
   });
 }
@@ -588,8 +713,10 @@ Result cuGraphExecDestroy(GraphExecHandle graph) {
   return callAnyway(__func__, [&] { destroy<ExecutableGraph>(graph); });
 }
 
-Result cuEventCreate(EventHandle *event, unsigned) {
-  return call(__func__, [&] { create<Event>(event, "event", currentGpu()); });
+Result cuEventCreate(EventHandle *event, unsigned flags) {
+  return call(__func__, [&] {
+    create<Event>(event, "event", currentGpu()).hasTime = flags != eventWithoutTime;
+  });
 }
 
 Result cuEventDestroy_v2(EventHandle event) {
@@ -600,11 +727,16 @@ Result cuEventRecord(EventHandle handle, StreamHandle streamHandle) {
   return call(__func__, [&] {
     auto event = findInContext<Event>(handle);
     auto stream = findInContext<Stream>(streamHandle);
-    // In a graph, an event only orders the work.
-    event->isRecorded = !stream->capture;
+    event->point = std::make_shared<Point>(Point{stream, stream->afterCollective});
     event->time.reset();
-    if (event->isRecorded)
-      stream->push({[event] { event->time = std::chrono::steady_clock::now(); }});
+    if (stream->capture) { // In a graph, an event only orders the work.
+      event->point->captured = stream->capture->graph.size();
+      return;
+    }
+    stream->push({[event, point = event->point] {
+      event->time = std::chrono::steady_clock::now();
+      point->isReached = true;
+    }});
   });
 }
 
@@ -612,7 +744,9 @@ Result cuEventElapsedTime(float *milliseconds, EventHandle start, EventHandle en
   return call(__func__, [&] {
     auto timeOf = [](EventHandle handle) {
       auto event = find<Event>(handle);
-      require(event->isRecorded, invalidHandle, "the event has not been recorded");
+      require(event->point && !event->point->captured, invalidHandle,
+              "the event has not been recorded");
+      require(event->hasTime, invalidHandle, "the event keeps no time");
       require(event->time.has_value(), notReady, "nobody has waited for the event");
       return *event->time;
     };

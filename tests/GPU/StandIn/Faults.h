@@ -23,6 +23,8 @@ enum : int {
   notSupported = 801,
   captureUnsupported = 900,
   captureInvalidated = 901,
+  captureUnjoined = 904,
+  captureIsolation = 905,
   captureWrongThread = 908,
   invalidClusterSize = 912,
   unknownError = 999,

@@ -9,13 +9,18 @@ namespace ingot::standin {
 void WorkQueue::push(Work work) {
   if (capture && capture->isInvalid)
     throw Refusal{captureInvalidated};
-  (capture ? capture->graph : queued).push_back(std::move(work));
+  work.isInGraph |= capture.has_value();
+  if (capture)
+    capture->graph.push_back(std::move(work));
+  else
+    queued.push_back(std::move(work));
 }
 
-void WorkQueue::drain(bool corruptsTensorCores) {
+bool WorkQueue::drain(bool corruptsTensorCores, const bool &isEnough) {
   // A kernel is held back, for the next to overtake it as far as that may.
   std::unique_ptr<Grid> previous;
-  for (Work &work : std::exchange(queued, {})) {
+  for (; !queued.empty() && !isEnough; queued.pop_front()) {
+    Work &work = queued.front();
     std::unique_ptr<Grid> grid;
     if (work.launch) {
       work.run();
@@ -25,12 +30,15 @@ void WorkQueue::drain(bool corruptsTensorCores) {
     }
     if (previous)
       previous->finish();
-    if (!work.launch)
+    if (work.attempt && !work.attempt(work.isInGraph))
+      return false;
+    if (!work.launch && !work.attempt)
       work.run();
     previous = std::move(grid);
   }
   if (previous)
     previous->finish();
+  return true;
 }
 
 } // namespace ingot::standin
