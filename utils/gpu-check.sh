@@ -7,6 +7,7 @@
 #   networks   ResNet50 and ResNeXt101 at each precision
 #   batches    ResNet50 at batch 256, as it is timed
 #   bundle     a GPU bundle
+#   training   three steps' losses in fp32 and bf16, and on CUDA ResNet50's images/s
 #   speed      the timings, which need CUDA
 # -output keeps each command's log.
 set -euo pipefail
@@ -26,12 +27,12 @@ for argument; do
     -output=?*) output=${argument#*=} ;;
     -cache-dir=?*) cache=${argument#*=} ;;
     -rounds=[1-9]) rounds=${argument#*=} ;;
-    kernels | networks | batches | bundle | speed) sections+=("$argument") ;;
+    kernels | networks | batches | bundle | training | speed) sections+=("$argument") ;;
     *) die "unknown argument '$argument'; the top of $0 lists them" ;;
   esac
 done
 if ((${#sections[@]} == 0)); then
-  sections=(kernels networks batches bundle)
+  sections=(kernels networks batches bundle training)
   [[ $backend != CUDA ]] || sections+=(speed)
 fi
 is_chosen() { [[ " ${sections[*]} " == *" $1 "* ]]; }
@@ -124,6 +125,41 @@ check_bundle() {
 
 start_bundle() { side_by_side check_bundle; }
 
+losses_in() { tr -d ' \n' <"$output/$1.log" | grep -oE '"losses":\[[^]]*' | cut -d[ -f2; }
+
+# Usage: check_training DTYPE TOLERANCE
+check_training() {
+  local name=training-$1 start=$SECONDS
+  local tiny=(train-bench --model=resnet18 --image_size=64 --batch_size=8 --dtype="$1"
+    --optimizer=sgd --learning_rate=0.001 --train_steps=3 --warmup_steps=0 -json)
+  logged "$name-reference" "${tiny[@]}" -backend=Interpreter &
+  logged "$name-run" "${tiny[@]}" "${on_gpu[@]}" || return 0
+  wait $! || return 0
+  # shellcheck disable=SC2016 # They are awk's.
+  logged "$name" awk -v ours="$(losses_in "$name-run")" -v most="$2" \
+    -v theirs="$(losses_in "$name-reference")" 'BEGIN {
+      if (split(ours, x, ",") != 3 || split(theirs, y, ",") != 3) { print "no losses"; exit 1 }
+      print "losses " ours ", and the Interpreter has " theirs
+      for (i = 1; i <= 3; ++i) if (!((x[i] - y[i]) ^ 2 < (most * y[i]) ^ 2)) exit 1
+    }' || return 0
+  printf 'ok     %-24s %3d s  %s\n' "$name" $((SECONDS - start)) "$(<"$output/$name.log")"
+}
+
+start_training() {
+  side_by_side check_training fp32 2e-3
+  side_by_side check_training bf16 5e-2
+}
+
+time_training() {
+  local dtype name
+  for dtype in bf16 fp32; do
+    name=training-speed-$dtype
+    logged "$name" train-bench "${on_gpu[@]}" --model=resnet50 --batch_size=64 --dtype=$dtype \
+      --train_steps=20 || continue
+    echo "Training ResNet50 in $dtype at batch 64: $(grep -E '\+-' "$output/$name.log" | tail -n 1)"
+  done
+}
+
 # The precision, the batch size, the key in the JSON, and its target.
 cells=("fp16 1 p50 0.6" "fp16 256 images_per_second 25000" "int8 256 images_per_second 45000")
 engines=(generated tuned cudnn)
@@ -181,11 +217,12 @@ devices=$(model-runner -list-devices | grep "^$backend ")
 echo "$devices"
 
 # The longest first.
-for section in batches networks bundle kernels; do
+for section in training batches networks bundle kernels; do
   if is_chosen "$section"; then "start_$section"; fi
 done
 wait
 if is_chosen speed; then time_resnet; fi
+if is_chosen training && [[ $backend == CUDA ]]; then time_training; fi
 
 [[ ! -f $scratch/failures ]] ||
   die "after $SECONDS s, these checks failed: $(paste -sd' ' "$scratch/failures")"

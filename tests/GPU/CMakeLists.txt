@@ -18,3 +18,6 @@ if(TARGET gpu-spill-check)
   target_compile_definitions(NvrtcTest PRIVATE TOOL_FOLDER="${PROJECT_BINARY_DIR}/bin")
   add_dependencies(NvrtcTest gpu-spill-check)
 endif()
+
+ingot_test(OpenClTraining SOURCES OpenClTrainingTest.cpp USES Testing Training)
+ingot_test(CudaTraining SOURCES CudaTrainingTest.cpp USES Testing Training PRIVATE IngotStandIn)
