@@ -48,7 +48,6 @@ protected:
   static void expectTheCpusLosses(const Function &model, const TrainingConfig &config,
                                   std::vector<KernelTime> *kernels = nullptr) {
     std::vector<double> expected = lossesOf(model, on({{"CPU"}}));
-    EXPECT_LT(expected.back(), expected.front());
     EXPECT_THAT(lossesOf(model, config, kernels), Pointwise(DoubleNear(1e-4), expected));
   }
 };

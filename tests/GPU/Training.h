@@ -25,7 +25,7 @@ inline Function weightsGradient(ElemKind kind, const Shape &x, const Shape &weig
 /// Of three steps on seeded inputs. `kernels` receives those of a fourth.
 inline std::vector<double> lossesOf(const Function &model, const TrainingConfig &config,
                                     std::vector<KernelTime> *kernels = nullptr) {
-  constexpr double learningRate = 0.02;
+  constexpr double learningRate = 0.1;
   Random random(7);
   Tensors batch = randomInputs(random, model);
   if (auto labels = batch.find("labels"); labels != batch.end()) {
