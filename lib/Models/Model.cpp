@@ -18,8 +18,8 @@ constexpr const char *builtInInput = "input";
 
 /// Of a built-in network's input.
 template <typename Extent>
-std::vector<Extent> imageAxes(const TrainingOptions &options, Extent batch, Extent height,
-                              Extent width) {
+std::vector<Extent> imageAxes(const TrainingOptions &options, const Extent &batch,
+                              const Extent &height, const Extent &width) {
   return options.takesChannelsLast ? std::vector<Extent>{batch, height, width, 3}
                                    : std::vector<Extent>{batch, 3, height, width};
 }
