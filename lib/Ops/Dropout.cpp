@@ -9,7 +9,7 @@ namespace {
 
 using enum ElemKind;
 
-Value shiftedRight(Value x, int bits) { return apply(Opcode::ShiftRight, {x, bits}); }
+Value shiftedRight(Value x, double bits) { return apply(Opcode::ShiftRight, {x, bits}); }
 
 /// MurmurHash3's finalizer: each bit of a u32 affects all the others.
 Value mixed(Value x) {
