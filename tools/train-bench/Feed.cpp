@@ -1,5 +1,7 @@
 #include "TrainBench/Feed.h"
 
+#include "Support/Arithmetic.h"
+#include "Support/Memory.h"
 #include "Support/ThreadPool.h"
 
 #include <future>
@@ -22,6 +24,8 @@ StepInputs makeInputs(const Network &network, const Portion &portion, ThreadPool
                       RowMaker makeRow) {
   const ImageForm &form = network.imageForm();
   int64_t rows = portion.rows.count;
+  requireMemory(checkedMultiply(portion.stages, Type(ElemKind::F32, form.shapeOf(rows)).bytes()),
+                "one step's input");
   StepInputs stages;
   for (int64_t stage = 0; stage < portion.stages; ++stage) {
     Tensor images({ElemKind::F32, form.shapeOf(rows)});

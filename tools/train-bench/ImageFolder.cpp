@@ -2,6 +2,7 @@
 
 #include "Formats/Image.h"
 #include "Support/Errors.h"
+#include "TrainBench/Ranks.h"
 
 #include <glog/logging.h>
 
@@ -43,6 +44,9 @@ ImageFolder::ImageFolder(std::string path, const std::vector<std::string> &class
     for (std::string &file : listImages(fs::path(path_) / name))
       images_.push_back({std::move(file), known - classNames_.begin()});
   }
+  if (double most = mostOfRanks(static_cast<double>(size())); most != static_cast<double>(size()))
+    fail(ErrorCode::InvalidArgument, "{}: has {} images for this rank, and {} for another", path_,
+         size(), most);
 }
 
 std::optional<Tensor> ImageFolder::read(int64_t index) const try {

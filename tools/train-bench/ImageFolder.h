@@ -11,7 +11,8 @@ namespace ingot {
 /// Images in a folder for each class.
 class ImageFolder {
 public:
-  /// The classes are numbered in the order of their names, or else as in `classNames`.
+  /// The classes are numbered in the order of their names, or else as in `classNames`. All ranks
+  /// list it together.
   explicit ImageFolder(std::string path, const std::vector<std::string> &classNames = {});
 
   const std::string &path() const { return path_; }

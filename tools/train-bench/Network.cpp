@@ -3,7 +3,10 @@
 #include "Ops/Arrays.h"
 #include "Ops/Movement.h"
 #include "Ops/Softmax.h"
+#include "Runtime/MpiJob.h"
 #include "TrainBench/Rebatch.h"
+
+#include <glog/logging.h>
 
 #include <algorithm>
 
@@ -55,7 +58,11 @@ Value logitsOf(const Function &function) {
 } // namespace
 
 Network::Network(const RunOptions &options, std::optional<int64_t> dataClasses)
-    : options_(options), classes_(options.classes.value_or(dataClasses.value_or(0))) {
+    : options_(options) {
+  // A new last layer is of use only if it will be trained.
+  bool keepsLastLayer =
+      !options.shared.weights.empty() && (options.isForwardOnly || options.dataDir.empty());
+  classes_ = options.classes.value_or(keepsLastLayer ? 0 : dataClasses.value_or(0));
   Model model = open(true);
   name_ = model.name();
   form_ = imageFormOf(model, options);
@@ -68,6 +75,9 @@ Network::Network(const RunOptions &options, std::optional<int64_t> dataClasses)
   if (classes_ < dataClasses)
     fail(ErrorCode::InvalidArgument, "the data has {} classes, but the model {} has only {}",
          *dataClasses, quote(name_), classes_);
+  LOG_IF(WARNING, !options.classes && dataClasses && classes_ > *dataClasses && mpi::rank() == 0)
+      << fmt::format("the data has only {} of the model's {} classes, which count as its first",
+                     *dataClasses, classes_);
 }
 
 Model Network::open(bool readsWeights) const {

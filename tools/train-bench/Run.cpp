@@ -1,5 +1,6 @@
 #include "TrainBench/Run.h"
 
+#include "Formats/Labels.h"
 #include "Runtime/MpiJob.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
@@ -70,34 +71,58 @@ private:
       requireWritable(options_.graphToExport);
   }
 
+  /// The class names stay beside the checkpoints, which hold only their numbers.
+  std::string classesFile() const {
+    return std::filesystem::path(options_.modelDir) / "classes.txt";
+  }
+  bool hasClassesFile() const {
+    std::error_code ignored;
+    return !options_.modelDir.empty() && std::filesystem::exists(classesFile(), ignored);
+  }
+
   void openData() {
+    std::vector<std::string> classNames;
     if (!options_.dataDir.empty())
-      data_.emplace(options_.dataDir);
+      classNames = data_.emplace(options_.dataDir).classNames();
+    else if (hasClassesFile())
+      classNames = readClassNames(classesFile());
     if (!options_.evalDir.empty())
-      heldOut_.emplace(options_.evalDir, data_ ? data_->classNames() : std::vector<std::string>());
-    const std::optional<ImageFolder> &folder = data_ ? data_ : heldOut_;
+      classNames = heldOut_.emplace(options_.evalDir, classNames).classNames();
     network_.emplace(options_,
-                     folder ? std::optional(std::ssize(folder->classNames())) : std::nullopt);
-    if (int64_t channels = network_->imageForm().channels; folder && channels != 1 && channels != 3)
+                     classNames.empty() ? std::nullopt : std::optional(std::ssize(classNames)));
+    if (int64_t channels = network_->imageForm().channels;
+        (data_ || heldOut_) && channels != 1 && channels != 3)
       fail(ErrorCode::Unsupported, "the model {} takes {} channels, and images have 1 or 3",
            quote(network_->name()), channels);
   }
 
-  /// The class names stay beside the checkpoints, which hold only their numbers.
   void resume() {
     hasSaved_ = engine_->trainer()->restore(options_.modelDir);
     step_ = engine_->trainer()->stepsTaken();
-    if (!data_ || mpi::rank() != 0)
+    if (mpi::rank() != 0)
       return;
-    std::string path = std::filesystem::path(options_.modelDir) / "classes.txt";
-    std::string names = fmt::format("{}\n", fmt::join(data_->classNames(), "\n"));
-    if (!hasSaved_ || !std::filesystem::exists(path)) {
+    if (hasSaved_ && hasClassesFile()) {
+      requireSameData();
+    } else if (data_) {
       makeFolder(options_.modelDir);
-      writeFileAtomically(path, names);
-    } else if (readFile(path) != names) {
-      fail(ErrorCode::InvalidArgument, "{}: the checkpoint's classes are not those of {}", path,
-           data_->path());
+      writeFileAtomically(classesFile(), classesText());
     }
+  }
+
+  std::string classesText() const {
+    return fmt::format("{}\n", fmt::join(data_->classNames(), "\n"));
+  }
+
+  void requireSameData() const {
+    if (!data_ && step_ < endStep_)
+      fail(ErrorCode::InvalidArgument,
+           "{}: was trained on images; add --data_dir, or --train_steps=0 to train no further",
+           options_.modelDir);
+    // The file may have been saved again with other line ends.
+    if (data_ && readFile(classesFile()) != classesText() &&
+        readClassNames(classesFile()) != data_->classNames())
+      fail(ErrorCode::InvalidArgument, "{}: the checkpoint's classes are not those of {}",
+           classesFile(), data_->path());
   }
 
   int64_t stepsFor(double epochs) const {
