@@ -30,6 +30,8 @@ rows="rows: vertical 0.1192.., horizontal 0.8807.."
 expect_output "$columns" examples/build-graph saved.ingot
 diff saved.ingot "$root/examples/stripes.ingot"
 expect_output "$columns.$rows" examples/embed-host-manager saved.ingot
+expect_output "step 100: loss 0.0.*32 of 32" examples/train-network checkpoints
+expect_output "resumed after step 100.32 of 32" examples/train-network checkpoints
 expect_output "$columns.$rows" examples/link-bundle examples/stripes/stripes.weights.bin
 expect_output "picture: f32\[1,4,4,1\].$columns" examples/load-bundle examples/stripes
 for program in examples/load-bundle-c only-c/load-bundle-c ./with-pkg-config; do

@@ -5,3 +5,10 @@ ingot_test(Tools
   PRIVATE PkgConfig::codecs)
 target_compile_definitions(ToolsTest PRIVATE TOOL_FOLDER="${PROJECT_BINARY_DIR}/bin")
 add_dependencies(ToolsTest gpu-kernel-check image-classifier model-profiler model-runner resnet-bench)
+
+ingot_test(TrainBench
+  SOURCES TrainBenchPartsTest.cpp TrainBenchResumeTest.cpp TrainBenchTest.cpp
+  USES Testing TrainBench
+  PRIVATE PkgConfig::codecs)
+target_compile_definitions(TrainBenchTest PRIVATE TOOL_FOLDER="${PROJECT_BINARY_DIR}/bin")
+add_dependencies(TrainBenchTest image-classifier train-bench)
