@@ -1,7 +1,9 @@
-// Sweeps the convolution layers of networks, by precision, provider and method.
+// Sweeps the convolution layers of networks and their weights gradients, by precision, provider and
+// method.
 #include "CPU/Conv/Methods.h"
 #include "Layers.h"
 #include "Models/BuiltIn.h"
+#include "Ops/ConvGradients.h"
 #include "ingot/Builder.h"
 
 #include <benchmark/benchmark.h>
@@ -13,26 +15,34 @@ namespace {
 
 using enum ElemKind;
 
-/// `kind` is the weights'.
-Function buildDense(const ConvLayer &layer, ElemKind kind) {
-  return layer.build(kind == I8 ? U8 : kind, seededTensor({kind, layer.weights}));
-}
+struct Case {
+  ConvLayer layer;
+  /// That of the weights.
+  ElemKind kind;
+  bool isGradient;
 
-cpu::Candidates candidatesOf(const ConvLayer &layer, ElemKind kind) {
-  Function function = buildDense(layer, kind);
+  Function build() const {
+    constexpr int64_t trainingBatch = 16;
+    return isGradient ? layer.buildGradient(kind, trainingBatch)
+                      : layer.build(kind == I8 ? U8 : kind, seededTensor({kind, layer.weights}));
+  }
+};
+
+cpu::Candidates candidatesOf(const Case &subject) {
+  Function function = subject.build();
   Builder b(function);
   cpu::Target target = cpu::runnableTarget({});
   for (const Node &node : function.graph().nodes())
-    if (node.as<Conv>())
+    if (node.as<Conv>() || node.as<ConvWeightsGradient>())
       return cpu::candidatesFor(
           {node, ConvProblem::of(node), target, b, node.operands[0], node.operands[1]});
   return {};
 }
 
-void timeLayer(benchmark::State &state, const ConvLayer &layer, ElemKind kind, CpuKernels provider,
+void timeLayer(benchmark::State &state, const Case &subject, CpuKernels provider,
                const std::string &method) {
   try {
-    TimedKernel kernel(buildDense(layer, kind), provider, method);
+    TimedKernel kernel(subject.build(), provider, method);
     while (state.KeepRunning())
       state.SetIterationTime(kernel.run());
     state.counters["GFLOP/s"] =
@@ -42,16 +52,17 @@ void timeLayer(benchmark::State &state, const ConvLayer &layer, ElemKind kind, C
   }
 }
 
-void registerLayer(const std::string &network, const ConvLayer &layer, ElemKind kind) {
-  constexpr int rounds = 30;
+void registerLayer(const std::string &network, const Case &subject) {
+  int rounds = subject.isGradient ? 10 : 30;
   auto add = [&](const std::string &label, CpuKernels provider, const std::string &method) {
-    std::string name = fmt::format("{}/{}/{}/{}", network, layer.name(), kind, label);
-    benchmark::RegisterBenchmark(name.c_str(), timeLayer, layer, kind, provider, method)
+    std::string name = fmt::format("{}/{}/{}{}/{}", network, subject.layer.name(), subject.kind,
+                                   subject.isGradient ? "-gradient" : "", label);
+    benchmark::RegisterBenchmark(name.c_str(), timeLayer, subject, provider, method)
         ->Iterations(rounds)
         ->UseManualTime()
         ->Unit(benchmark::kMicrosecond);
   };
-  for (const cpu::Candidate &candidate : candidatesOf(layer, kind))
+  for (const cpu::Candidate &candidate : candidatesOf(subject))
     add("generated/" + candidate.name, CpuKernels::Generated, candidate.name);
   add("onednn", CpuKernels::OneDnn, "");
   add("xsmm", CpuKernels::Xsmm, "");
@@ -65,8 +76,9 @@ void registerAll(std::vector<std::string> networks) {
   for (const std::string &network : networks)
     for (const ConvLayer &layer : distinctLayersOf(network))
       if (seen.insert(layer.name()).second)
-        for (ElemKind kind : {F32, BF16, I8})
-          registerLayer(network, layer, kind);
+        for (auto [kind, isGradient] :
+             {std::pair(F32, false), {BF16, false}, {I8, false}, {F32, true}, {BF16, true}})
+          registerLayer(network, {layer, kind, isGradient});
 }
 
 } // namespace

@@ -3,13 +3,13 @@
 #include "CPU/CpuBackend.h"
 #include "Compiler/Compile.h"
 #include "Models/Model.h"
+#include "Ops/ConvGradients.h"
 #include "Support/Random.h"
 #include "Tensor/Elements.h"
 #include "ingot/Builder.h"
 #include "ingot/Threads.h"
 
 #include <benchmark/benchmark.h>
-#include <glog/logging.h>
 
 #include <set>
 
@@ -30,6 +30,19 @@ Function ConvLayer::build(ElemKind kind, const Tensor &weightValues) const {
   Builder b(function);
   Value y = b.graph().apply(conv, {b.input("x", {kind, input}), b.constant(weightValues)});
   b.output("y", b.relu(y + b.constant(seededTensor({y.kind(), {weights[0]}}))));
+  return function;
+}
+
+Function ConvLayer::buildGradient(ElemKind kind, int64_t images) const {
+  Function function(name());
+  Builder b(function);
+  Shape shape = input;
+  shape[0] = images;
+  Value x = b.input("x", {kind, shape});
+  ConvWeightsGradient op(spatialPart(weights), conv.window, conv.groups);
+  Value gradient =
+      b.input("gradient", {kind, windowedShape(x.type(), op.size, op.window, weights[0])});
+  b.output("y", b.graph().apply(op, {x, gradient}));
   return function;
 }
 
@@ -63,7 +76,6 @@ TimedKernel::TimedKernel(const Function &function, CpuKernels provider, const st
   target.onlyMethod = method;
   auto backend = makeCpuBackend(target, {.kernels = provider}, {});
   auto artifact = std::make_shared<Artifact>(compile(function, *backend, {}));
-  CHECK_EQ(artifact->steps.size(), 1U);
   for (const auto &[name, type] : artifact->inputs)
     context_.inputs[name] = seededTensor(type);
   for (const auto &[name, type] : artifact->outputs)
@@ -74,7 +86,9 @@ TimedKernel::TimedKernel(const Function &function, CpuKernels provider, const st
 double TimedKernel::run() {
   context_.kernelTimes.clear();
   slot_->run(context_);
-  double seconds = std::chrono::duration<double>(record().duration).count();
+  double seconds = 0;
+  for (const KernelTime &kernel : context_.kernelTimes)
+    seconds += std::chrono::duration<double>(kernel.duration).count();
   fastestSeconds_ = std::min(fastestSeconds_, seconds);
   return seconds;
 }

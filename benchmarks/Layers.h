@@ -16,6 +16,8 @@ struct ConvLayer {
   std::string name() const;
   /// The layer with a bias and a ReLU. `kind` is the input's.
   Function build(ElemKind kind, const Tensor &weightValues) const;
+  /// The gradient of its weights, for a batch of so many images.
+  Function buildGradient(ElemKind kind, int64_t images) const;
 };
 
 /// Those of a built-in network at batch 1, in its order, with one of each name.
@@ -24,13 +26,13 @@ std::vector<ConvLayer> distinctLayersOf(const std::string &network);
 /// Seeded and nearly normal. Each element is kept with the probability `density`, or else is zero.
 Tensor seededTensor(const Type &type, double density = 1);
 
-/// A function of one kernel, ready to run.
+/// A function of one kernel, and of any that add up its partial results, ready to run.
 class TimedKernel {
 public:
   /// `method` admits only the generated methods whose name starts with it.
   TimedKernel(const Function &function, CpuKernels provider, const std::string &method = "");
 
-  /// Runs it once, and gives the seconds that the kernel took.
+  /// Runs it once, and gives the seconds that the kernels took.
   double run();
   double fastestSeconds() const { return fastestSeconds_; }
   /// Of the latest run.

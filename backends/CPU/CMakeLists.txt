@@ -48,12 +48,14 @@ ingot_library(CPU
           Conv/WinogradTransform.cpp
           Conv/WinogradWeights.cpp
           Conv/Xsmm.cpp
+          WeightsGradient/Amx.cpp
           WeightsGradient/BlockLoop.cpp
           WeightsGradient/Depthwise.cpp
           WeightsGradient/Direct.cpp
           WeightsGradient/Multiplier.cpp
           WeightsGradient/ProductPlan.cpp
           WeightsGradient/TaskGrid.cpp
+          WeightsGradient/WholeImages.cpp
           WeightsGradient/Windows.cpp
           WeightsGradient/Winograd.cpp
   USES Cache Lowering Transforms

@@ -435,7 +435,7 @@ TEST_P(Library, Halves) {
 }
 
 TEST_P(Library, ThatCanTakeNoLayerIsAnError) {
-  Function function = parseFunction("%x = Input : f32[2,2]  %y = MatMul(%x, %x)  output y = %y");
+  Function function = parseFunction("%x = Input : f64[2,2]  %y = MatMul(%x, %x)  output y = %y");
   EXPECT_ERROR(run(function, {}), "-cpu-kernels=" + GetParam() + " can take no layer");
 }
 

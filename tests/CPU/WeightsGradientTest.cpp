@@ -7,6 +7,8 @@
 #include "Testing/Expectations.h"
 #include "ingot/Threads.h"
 
+#include <sstream>
+
 namespace ingot::cpu {
 namespace {
 
@@ -191,6 +193,77 @@ TEST(WeightsGradients, CanBeTuned) {
   auto kernels = check(*makeCpuBackend({.kernels = CpuKernels::Generated, .tune = true}, {}),
                        {2, {8, 8}, {1, 3}, 16, 16}, F32, 3e-6);
   EXPECT_THAT(kernels.at(0).method, testing::ContainsRegex("direct|winograd"));
+}
+
+#if defined(__x86_64__)
+
+class AmxWeightsGradient : public WeightsGradient {};
+INSTANTIATE_TEST_SUITE_P(Cpu, AmxWeightsGradient, testing::Values("amx", "amxEmulated"),
+                         [](const auto &test) { return test.param; });
+
+TEST_P(AmxWeightsGradient, Bf16) {
+  Random random(1);
+  for (int index = 0; index < 4; ++index)
+    checkMethod("amx", randomGeometry(random), BF16);
+  checkMethod("amx", {3, {41, 41}, {1, 1}, 70, 40}, BF16);
+}
+
+TEST(WeightsGradients, ChooseAmxAndCompileToItsInstructions) {
+  std::ostringstream assembly;
+  auto backend = makeCpuBackend(describeTarget({"sapphirerapids"}), {}, {.assembly = &assembly});
+  compile(gradientOf({16, {14, 14}, {1, 1}, 256, 1024}, BF16), *backend, {});
+  EXPECT_THAT(assembly.str(), testing::HasSubstr("tdpbf16ps"));
+}
+
+#endif
+
+class TrainingLibrary : public testing::TestWithParam<std::string> {
+protected:
+  void SetUp() override {
+#if !defined(__x86_64__)
+    if (GetParam() == "xsmm")
+      GTEST_SKIP() << "libxsmm exists only for x86-64";
+#endif
+  }
+
+  std::unique_ptr<Backend> backend =
+      hostBackend(GetParam() == "xsmm" ? CpuKernels::Xsmm : CpuKernels::OneDnn);
+};
+INSTANTIATE_TEST_SUITE_P(Cpu, TrainingLibrary, testing::Values("onednn", "xsmm"),
+                         [](const auto &test) { return test.param; });
+
+TEST_P(TrainingLibrary, TakesWeightsGradients) {
+  auto checkLibrary = [&](const Geometry &geometry, ElemKind kind) {
+    EXPECT_EQ(check(*backend, geometry, kind, 2e-6).at(0).provider, GetParam());
+  };
+  Random random(1);
+  for (int index = 0; index < 15; ++index)
+    checkLibrary(randomGeometry(random), index < 2 ? BF16 : F32);
+  checkLibrary({3, {19, 19}, {1, 1}, 20, 256}, F32);
+  checkLibrary({2, {9, 9}, {3, 3}, 1, 1, 32, padded}, F32);
+  // A task has several blocks.
+  checkLibrary({3, {300, 300}, {1, 1}, 8, 2, 1, {.strides = {9, 9}}}, F32);
+}
+
+TEST_P(TrainingLibrary, TakesWeightsThatAreNotConstant) {
+  Random random(1);
+  std::vector<Geometry> geometries = {{2, {7, 7}, {3, 3}, 20, 256, 1, padded},
+                                      {2, {9, 9}, {3, 3}, 1, 1, 19, padded}};
+  for (int index = 0; index < 10; ++index)
+    geometries.push_back(randomGeometry(random));
+  for (const Geometry &geometry : geometries) {
+    Function gradient = gradientOf(geometry, F32);
+    Tensors inputs = randomInputs(random, gradient);
+    inputs.erase("dy");
+    Function function("forward");
+    Builder b(function);
+    Value x = b.input("x", inputs.at("x").type());
+    b.output("y", b.conv(x, b.input("w", inputs.at("w").type()), geometry.window, geometry.groups));
+    ExecutionContext result = compileAndRun(function, *backend, inputs);
+    EXPECT_LE(worstError(result.outputs, evaluateDirectly(function, inputs)), 2e-6)
+        << toText(function);
+    EXPECT_EQ(result.kernelTimes.back().provider, GetParam());
+  }
 }
 
 } // namespace

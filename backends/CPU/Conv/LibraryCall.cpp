@@ -5,9 +5,16 @@
 #include "Support/Arithmetic.h"
 #include "Support/Memory.h"
 
-#include <array>
-
 namespace ingot::cpu {
+
+void callRoutine(Emitter &k, const Group &group, const std::array<Pointer, 4> &pointers, Int rows,
+                 Int chunk) {
+  size_t buffers = group.operands.size() + 1;
+  Pointer function = k.argument(buffers);
+  std::vector all = {k.argument(buffers + 1)};
+  all.insert(all.end(), pointers.begin(), pointers.end());
+  k.call(function, all, std::array{rows, chunk});
+}
 
 /// The scratch memory holds the staged block, the sums, and what the library wants.
 Launch LibraryCall::operator()(Emitter &k, const Group &group) const {
@@ -18,11 +25,9 @@ Launch LibraryCall::operator()(Emitter &k, const Group &group) const {
   int64_t sumsBytes =
       roundUp(conv.blocks.rowsPerBlock * problem.pixelsPerRow() * pixelBytes, cacheLineBytes);
   Pointer sums = k.scratch() + conv.blocks.scratchBytes;
-  size_t buffers = group.operands.size() + 1;
 
-  k.call(k.argument(buffers),
-         std::array{k.argument(buffers + 1), block.input, block.weights, sums, sums + sumsBytes},
-         std::array{block.rows, block.taskInBlock});
+  callRoutine(k, group, {block.input, block.weights, sums, sums + sumsBytes}, block.rows,
+              block.taskInBlock);
   Epilogue epilogue(k, group);
   Int firstChannel = block.taskInBlock * chunkChannels;
   k.loop(block.rows * problem.pixelsPerRow(), [&](Int pixel) {

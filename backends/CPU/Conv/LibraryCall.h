@@ -4,6 +4,8 @@
 
 #include "CPU/Conv/Layer.h"
 
+#include <array>
+
 namespace ingot::cpu {
 
 /// How a library runs a convolution: for each block, one call for each chunk of output channels.
@@ -14,6 +16,10 @@ struct LibraryCall {
 
   Launch operator()(Emitter &k, const Group &group) const;
 };
+
+/// Calls `sum` of the kernel's routine with these arguments.
+void callRoutine(Emitter &k, const Group &group, const std::array<Pointer, 4> &pointers, Int rows,
+                 Int chunk);
 
 /// Why a library does not take a layer.
 struct Declined {

@@ -24,6 +24,7 @@ void proposeGradient(const Layer &layer, Candidates &candidates) {
   proposeDirectGradient(layer, candidates);
   proposeDepthwiseGradient(layer, candidates);
   proposeWinogradGradient(layer, candidates);
+  proposeAmxGradient(layer, candidates);
 }
 
 } // namespace

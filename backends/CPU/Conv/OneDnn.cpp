@@ -1,5 +1,7 @@
 // The one file that knows oneDNN's API.
 #include "CPU/Conv/LibraryCall.h"
+#include "CPU/WeightsGradient/WholeImages.h"
+#include "Ops/Arrays.h"
 #include "Support/Arithmetic.h"
 #include "Support/Memory.h"
 
@@ -68,12 +70,100 @@ const char *findInexactness(const Tensor &weights) {
   return nullptr;
 }
 
+/// So many outputs of canonical weights, as oneDNN describes them. Its order is [groups, outputs,
+/// inputs, spatial...], without the first for one group.
+Memory::desc canonicalLayout(const ConvProblem &problem, int64_t outputs) {
+  int64_t depth = problem.taps() * problem.inputsPerGroup;
+  Shape shape = {outputs / problem.groups, problem.inputsPerGroup};
+  shape.insert(shape.end(), problem.size.begin(), problem.size.end());
+  Index strides = {depth, 1};
+  for (int64_t stride : stridesOf(problem.size))
+    strides.push_back(stride * problem.inputsPerGroup);
+  if (problem.groups > 1) {
+    shape.insert(shape.begin(), problem.groups);
+    strides.insert(strides.begin(), problem.outputsPerGroup * depth);
+  }
+  return {shape, problem.isInteger() ? DataType::s8 : DataType::f32, strides};
+}
+
+/// Leaves the choice to a primitive.
+Memory::desc anyLayoutOf(const Memory::desc &layout) {
+  return {layout.dims(), layout.data_type(), Tag::any};
+}
+
+Memory::desc imagesLayout(int64_t images, Shape spatial, int64_t rows, int64_t channels,
+                          DataType type) {
+  Tag tag = std::array{Tag::nwc, Tag::nhwc, Tag::ndhwc}[spatial.size() - 1];
+  spatial[0] = rows;
+  spatial.insert(spatial.begin(), {images, channels});
+  return {spatial, type, tag};
+}
+
+/// What oneDNN calls dilations.
+Shape gapsOf(const Window &window) {
+  Shape gaps = window.dilations;
+  for (int64_t &gap : gaps)
+    --gap;
+  return gaps;
+}
+
+dnnl::primitive_attr usualAttributes() {
+  dnnl::primitive_attr attributes;
+  // By default a primitive's scratch memory belongs to the thread that made it.
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
+  return attributes;
+}
+
+int64_t bytesOf(const Memory::desc &layout) {
+  return roundUp(static_cast<int64_t>(layout.get_size()), cacheLineBytes);
+}
+
+dnnl::stream &threadStream() {
+  thread_local dnnl::stream stream(engine());
+  return stream;
+}
+
+/// The nodes that put each of `arrays`, which lie along its first axis, into a blocked layout.
+/// Nothing if the layout is of another kind, or has gaps.
+std::optional<Value> inLayout(Builder &b, Value arrays, const Memory::desc &layout) {
+  const dnnl_memory_desc_t &data = layout.data;
+  if (data.format_kind != dnnl_blocked || data.extra.flags != 0)
+    return std::nullopt;
+  const dnnl_blocking_desc_t &blocking = data.format_desc.blocking;
+  Index blockStrides = stridesOf({blocking.inner_blks, blocking.inner_blks + blocking.inner_nblks});
+
+  // Each axis falls into an outer part and its blocks, each with a stride of its own.
+  Shape padding = {0};
+  Shape parts = {arrays.shape()[0]};
+  Index strides = {static_cast<int64_t>(layout.get_size()) / byteSize(arrays.kind())};
+  for (int axis = 0; axis < data.ndims; ++axis) {
+    padding.push_back(data.padded_dims[axis] - data.dims[axis]);
+    size_t outer = parts.size();
+    parts.push_back(data.padded_dims[axis]);
+    strides.push_back(blocking.strides[axis]);
+    for (int block = 0; block < blocking.inner_nblks; ++block)
+      if (blocking.inner_idxs[block] == axis) {
+        parts[outer] /= blocking.inner_blks[block];
+        parts.push_back(blocking.inner_blks[block]);
+        strides.push_back(blockStrides[block]);
+      }
+  }
+  if (product(parts) != parts[0] * strides[0])
+    return std::nullopt;
+  Shape order = axisRange(0, std::ssize(parts));
+  std::ranges::sort(order, {}, [&](int64_t part) { return std::pair(-strides[part], part); });
+  if (std::ranges::max(padding) > 0)
+    arrays = b.pad(arrays, Shape(padding.size()), padding);
+  return b.transpose(b.reshape(arrays, parts), order);
+}
+
 /// An unpadded convolution of one block into one chunk of channels.
 class OneDnnRoutine final : public LibraryRoutine {
 public:
   OneDnnRoutine(const ConvProblem &problem, const Blocks &blocks, int64_t chunkChannels)
       : problem_(problem), chunkChannels_(chunkChannels),
-        weightsLayout_(weightsShape(), weightsType(), Tag::any) {
+        weightsLayout_(anyLayoutOf(canonicalLayout(problem, chunkChannels))) {
     for (int64_t rows : {blocks.rowsPerBlock, blocks.rowsInLastBlock})
       if (!byRows_.contains(rows))
         addPrimitive(blocks, rows);
@@ -85,7 +175,7 @@ public:
   Tensor pack(const Tensor &canonical) const {
     int64_t chunks = problem_.outputChannels() / chunkChannels_;
     Tensor packed({ElemKind::U8, {chunks, chunkBytes()}});
-    Memory::desc plain(weightsShape(), weightsType(), canonicalStrides());
+    Memory::desc plain = canonicalLayout(problem_, chunkChannels_);
     dnnl::stream stream(engine());
     for (int64_t chunk = 0; chunk < chunks; ++chunk) {
       Memory from = wrap(plain, canonical.data() + chunk * (canonical.type().bytes() / chunks));
@@ -95,16 +185,32 @@ public:
     return packed;
   }
 
+  /// The same as nodes, for float weights that are known only when the network runs.
+  std::optional<Value> packAtRunTime(const Layer &layer) const {
+    Builder &b = layer.b;
+    int64_t chunks = problem_.outputChannels() / chunkChannels_;
+    Shape shape = canonicalLayout(problem_, chunkChannels_).dims();
+    shape.insert(shape.begin(), chunks);
+    auto inputAxis = static_cast<int64_t>(shape.size() - problem_.size.size()) - 1;
+    std::rotate(shape.begin() + inputAxis, shape.begin() + inputAxis + 1, shape.end());
+    Value weights = b.cast(b.reshape(layer.canonicalWeights(), shape), ElemKind::F32);
+    std::optional<Value> packed = inLayout(b, moveAxis(weights, -1, inputAxis), weightsLayout_);
+    if (!packed)
+      return std::nullopt;
+    int64_t floats = packed->type().size() / chunks;
+    int64_t gap = chunkBytes() / byteSize(ElemKind::F32) - floats;
+    return gap == 0 ? packed : padAxis(b.reshape(*packed, {chunks, floats}), 1, 0, gap);
+  }
+
   void sum(const std::byte *block, const std::byte *weights, std::byte *sums, std::byte *scratch,
            int64_t rows, int64_t chunk) const override {
     OneThread oneThread;
-    thread_local dnnl::stream stream(engine());
     const Prepared &prepared = byRows_.at(rows);
     prepared.primitive.execute(
-        stream, {{DNNL_ARG_SRC, wrap(prepared.input, block)},
-                 {DNNL_ARG_WEIGHTS, wrap(weightsLayout_, weights + chunk * chunkBytes())},
-                 {DNNL_ARG_DST, wrap(prepared.sums, sums)},
-                 {DNNL_ARG_SCRATCHPAD, wrap(prepared.scratch, scratch)}});
+        threadStream(), {{DNNL_ARG_SRC, wrap(prepared.input, block)},
+                         {DNNL_ARG_WEIGHTS, wrap(weightsLayout_, weights + chunk * chunkBytes())},
+                         {DNNL_ARG_DST, wrap(prepared.sums, sums)},
+                         {DNNL_ARG_SCRATCHPAD, wrap(prepared.scratch, scratch)}});
   }
 
 private:
@@ -113,56 +219,20 @@ private:
     Memory::desc input, sums, scratch;
   };
 
-  DataType weightsType() const { return problem_.isInteger() ? DataType::s8 : DataType::f32; }
-  int64_t chunkBytes() const {
-    return roundUp(static_cast<int64_t>(weightsLayout_.get_size()), cacheLineBytes);
-  }
-
-  /// oneDNN's order is [groups, outputs, inputs, spatial...], without the first for one group.
-  Shape weightsShape() const {
-    Shape shape = {chunkChannels_ / problem_.groups, problem_.inputsPerGroup};
-    shape.insert(shape.end(), problem_.size.begin(), problem_.size.end());
-    if (problem_.groups > 1)
-      shape.insert(shape.begin(), problem_.groups);
-    return shape;
-  }
-
-  Index canonicalStrides() const {
-    int64_t depth = problem_.taps() * problem_.inputsPerGroup;
-    Index strides = {depth, 1};
-    for (int64_t stride : stridesOf(problem_.size))
-      strides.push_back(stride * problem_.inputsPerGroup);
-    if (problem_.groups > 1)
-      strides.insert(strides.begin(), problem_.outputsPerGroup * depth);
-    return strides;
-  }
-
-  static Memory::desc channelsLast(Shape spatial, int64_t rows, int64_t channels, DataType type) {
-    Tag tag = std::array{Tag::nwc, Tag::nhwc, Tag::ndhwc}[spatial.size() - 1];
-    spatial[0] = rows;
-    spatial.insert(spatial.begin(), {1, channels});
-    return {spatial, type, tag};
-  }
+  int64_t chunkBytes() const { return bytesOf(weightsLayout_); }
 
   void addPrimitive(const Blocks &blocks, int64_t rows) {
     bool isInteger = problem_.isInteger();
     Memory::desc input =
-        channelsLast(blocks.extents, blocks.inputRowsFor(rows), problem_.inputChannels(),
+        imagesLayout(1, blocks.extents, blocks.inputRowsFor(rows), problem_.inputChannels(),
                      isInteger ? DataType::u8 : DataType::f32);
-    Memory::desc sums = channelsLast(problem_.output, rows, chunkChannels_,
+    Memory::desc sums = imagesLayout(1, problem_.output, rows, chunkChannels_,
                                      isInteger ? DataType::s32 : DataType::f32);
-    Shape gaps = problem_.window.dilations;
-    for (int64_t &gap : gaps)
-      --gap;
-    Shape noPadding(gaps.size());
-    dnnl::primitive_attr attributes;
-    // By default a primitive's scratch memory belongs to the thread that made it.
-    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-    attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
+    Shape noPadding(problem_.size.size());
     dnnl::convolution_forward::primitive_desc description(
         {dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, input,
-         weightsLayout_, sums, blocks.strides, gaps, noPadding, noPadding},
-        attributes, engine());
+         weightsLayout_, sums, blocks.strides, gapsOf(problem_.window), noPadding, noPadding},
+        usualAttributes(), engine());
     weightsLayout_ = description.weights_desc(); // The first primitive chooses for the second.
     Memory::desc scratch = description.scratchpad_desc();
     scratchBytes_ = std::max(scratchBytes_, static_cast<int64_t>(scratch.get_size()));
@@ -176,24 +246,122 @@ private:
   int64_t scratchBytes_ = 0;
 };
 
-} // namespace
+/// The weights gradient of one block of whole images. oneDNN writes it to the scratch memory in a
+/// layout of its own, and a reorder takes it from there to the sums.
+class OneDnnGradientRoutine final : public LibraryRoutine {
+public:
+  OneDnnGradientRoutine(const ConvProblem &problem, const TaskGrid &grid)
+      : problem_(problem), outputs_(grid.outputs.size), sums_(canonicalLayout(problem, outputs_)) {
+    for (int64_t positions : {grid.positionsPerBlock, grid.positionsInLastBlock()})
+      if (!byPositions_.contains(positions))
+        addPrimitives(positions);
+  }
 
-Offer oneDnnProvider(const Layer &layer) {
+  std::string_view provider() const override { return "onednn"; }
+  int64_t scratchBytes() const { return scratchBytes_; }
+
+  void sum(const std::byte *x, const std::byte *gradient, std::byte *sums, std::byte *scratch,
+           int64_t positions, int64_t adds) const override {
+    OneThread oneThread;
+    const Prepared &prepared = byPositions_.at(positions);
+    Memory result = wrap(prepared.result, scratch);
+    Memory rest = wrap(prepared.scratch, scratch + bytesOf(prepared.result));
+    prepared.primitive.execute(threadStream(),
+                               {{DNNL_ARG_SRC, wrap(prepared.x, x)},
+                                {DNNL_ARG_DIFF_DST, wrap(prepared.gradient, gradient)},
+                                {DNNL_ARG_DIFF_WEIGHTS, result},
+                                {DNNL_ARG_SCRATCHPAD, rest}});
+    prepared.reorders.at(adds).execute(
+        threadStream(),
+        {{DNNL_ARG_FROM, result}, {DNNL_ARG_TO, wrap(sums_, sums)}, {DNNL_ARG_SCRATCHPAD, rest}});
+  }
+
+private:
+  struct Prepared {
+    dnnl::convolution_backward_weights primitive;
+    Memory::desc x, gradient, result, scratch;
+    /// One that replaces the sums, and one that adds to them.
+    std::vector<dnnl::reorder> reorders;
+  };
+
+  void addPrimitives(int64_t positions) {
+    auto blockOf = [&](const Shape &image, int64_t channels) {
+      return problem_.isPointwise()
+                 ? imagesLayout(1, image, positions, channels, DataType::f32)
+                 : imagesLayout(positions, image, image[0], channels, DataType::f32);
+    };
+    Memory::desc x = blockOf(problem_.input, problem_.inputChannels());
+    Memory::desc gradient = blockOf(problem_.output, outputs_);
+    const auto &[strides, before, after, dilations] = problem_.window;
+    Shape gaps = gapsOf(problem_.window);
+    constexpr auto direct = dnnl::algorithm::convolution_direct;
+    dnnl::convolution_forward::primitive_desc forward({dnnl::prop_kind::forward_training, direct, x,
+                                                       anyLayoutOf(sums_), gradient, strides, gaps,
+                                                       before, after},
+                                                      engine());
+    dnnl::convolution_backward_weights::primitive_desc description(
+        {direct, x, anyLayoutOf(sums_), gradient, strides, gaps, before, after}, usualAttributes(),
+        engine(), forward);
+
+    Prepared prepared{dnnl::convolution_backward_weights(description), x, gradient,
+                      description.diff_weights_desc(), description.scratchpad_desc()};
+    for (bool adds : {false, true}) {
+      dnnl::post_ops afterwards;
+      if (adds)
+        afterwards.append_sum();
+      dnnl::primitive_attr attributes = usualAttributes();
+      attributes.set_post_ops(afterwards);
+      dnnl::reorder::primitive_desc reorder(engine(), prepared.result, engine(), sums_, attributes);
+      prepared.reorders.emplace_back(reorder);
+      if (reorder.scratchpad_desc().get_size() > prepared.scratch.get_size())
+        prepared.scratch = reorder.scratchpad_desc();
+    }
+    scratchBytes_ = std::max(scratchBytes_, bytesOf(prepared.result) + bytesOf(prepared.scratch));
+    byPositions_[positions] = prepared;
+  }
+
+  ConvProblem problem_;
+  int64_t outputs_;
+  Memory::desc sums_;
+  std::map<int64_t, Prepared> byPositions_;
+  int64_t scratchBytes_ = 0;
+};
+
+Offer offerGradient(const Layer &layer) {
+  WholeImages plan(layer.problem);
+  auto routine = std::make_shared<OneDnnGradientRoutine>(layer.problem, plan.grid);
+  return plan.lower(layer, routine, routine->scratchBytes());
+}
+
+Offer offerForward(const Layer &layer) {
   const ConvProblem &problem = layer.problem;
-  if (problem.size.size() > 3)
-    return Declined{"it has more than three spatial axes"};
-  Tensor weights = layer.constantWeights();
-  if (const char *reason = problem.isInteger() ? findInexactness(weights) : nullptr)
+  std::optional<Tensor> weights;
+  if (layer.hasConstantWeights())
+    weights = layer.constantWeights();
+  if (problem.isInteger() && !weights)
+    return Declined{"oneDNN's int8 is exact only for some weights, and these are not constant"};
+  if (const char *reason = problem.isInteger() ? findInexactness(*weights) : nullptr)
     return Declined{reason};
 
   Blocks blocks(problem, {.kind = arithmeticKind(problem.kind), .isDense = true}, blockPixels);
   bool splits = problem.groups == 1 && problem.outputChannels() % mostChunkChannels == 0;
   int64_t chunkChannels = splits ? mostChunkChannels : problem.outputChannels();
+  auto routine = std::make_shared<OneDnnRoutine>(problem, blocks, chunkChannels);
+  std::optional<Value> packed =
+      weights ? layer.b.constant(routine->pack(*weights)) : routine->packAtRunTime(layer);
+  if (!packed)
+    return Declined{"oneDNN's layout for it needs constant weights"};
+  return layer.run(blocks, LibraryCall{routine, chunkChannels, routine->scratchBytes()}, {*packed});
+}
+
+} // namespace
+
+Offer oneDnnProvider(const Layer &layer) {
+  if (layer.problem.size.size() > 3)
+    return Declined{"it has more than three spatial axes"};
   try {
     OneThread oneThread;
-    auto routine = std::make_shared<OneDnnRoutine>(problem, blocks, chunkChannels);
-    return layer.run(blocks, LibraryCall{routine, chunkChannels, routine->scratchBytes()},
-                     {layer.b.constant(routine->pack(weights))});
+    return layer.isGradient() ? offerGradient(layer) : offerForward(layer);
   } catch (const dnnl::error &error) {
     return Declined{fmt::format("oneDNN {}", error.what())};
   }

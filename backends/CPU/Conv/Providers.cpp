@@ -15,8 +15,8 @@ namespace ingot::cpu {
 namespace {
 
 Offer offerFrom(CpuKernels library, const Layer &layer) {
-  if (!layer.hasConstantWeights() || layer.isGradient())
-    return Declined{"its weights are not one constant"};
+  if (layer.problem.weightsPerImage)
+    return Declined{"its weights differ along the batch"};
   if (layer.problem.kind == ElemKind::F64)
     return Declined{"it is f64"};
   return library == CpuKernels::OneDnn ? oneDnnProvider(layer) : xsmmProvider(layer);
@@ -97,8 +97,8 @@ Function chooseProviders(const Function &function, const Target &target, CpuKern
     if (!node.as<Conv>() && !node.as<MatMul>() && !node.as<ConvWeightsGradient>())
       return keep;
     Builder b(r.graph());
-    bool isEmptySum = node.as<ConvWeightsGradient>() && (node.operands[0].type().size() == 0 ||
-                                                         node.operands[1].type().size() == 0);
+    bool isEmptySum = node.as<ConvWeightsGradient>() &&
+                      (node.operands[0].type().size() == 0 || node.operands[1].type().size() == 0);
     if (node.result().type().size() == 0 || isEmptySum)
       return b.constant(Tensor(node.result().type()));
     if (node.operands[0].type().size() == 0)

@@ -2,6 +2,8 @@
 
 #include "Support/Memory.h"
 
+#include <utility>
+
 namespace ingot::cpu {
 
 BlockLoop::BlockLoop(Emitter &k, const Group &group, const TaskGrid &grid, const ConvProblem &x,

@@ -10,6 +10,8 @@ namespace ingot::cpu {
 namespace {
 
 constexpr int64_t offsetBytes = sizeof(int64_t);
+constexpr int64_t mostTaskInputs = 256;
+constexpr int64_t mostBlockPixels = 32;
 
 int largestDivisor(int64_t number, int64_t most) {
   int64_t divisor = std::min(number, most);
@@ -26,8 +28,8 @@ struct DepthwisePlan {
         tileTaps(largestDivisor(problem.taps(), (target.vectorRegisters - 2) / tileOutputs - 2)),
         grid{problem.images * problem.pixelsPerImage(), 1,
              Cut{problem.outputsPerGroup, problem.outputsPerGroup},
-             Cut::evenly(problem.inputChannels(), 256, lanes)} {
-    grid.cutPositions(problem, 32, 1);
+             Cut::evenly(problem.inputChannels(), mostTaskInputs, lanes)} {
+    grid.cutPositions(problem, mostBlockPixels, 1);
   }
 
   int64_t tiles() const {
@@ -39,7 +41,7 @@ struct DepthwisePlan {
     double perTile = std::max(4.0, tileTaps * (0.8 + 0.5 * tileOutputs) + tileOutputs);
     double perPosition =
         static_cast<double>(tiles()) * perTile + 3 * static_cast<double>(problem.taps());
-    return grid.cycles(problem, perPosition * static_cast<double>(grid.positionsPerBlock), 500);
+    return grid.cycles(problem, perPosition * static_cast<double>(grid.positionsPerBlock), 0);
   }
 
   ConvProblem problem;
@@ -88,22 +90,11 @@ private:
     k_.loop(block.count, [&](Int index) {
       Windows::Place place = x.at(block.first + index, 0);
       Int first = x.offsetOf(block.first + index, 0);
-      forEachIndexIn(problem_.size, {}, 0, [&](const std::vector<Int> &tap, Int number) {
+      x.forEachTap([&](const std::vector<Int> &tap, Int number) {
         k_.store(
             offsetAt(index, number),
             k_.asVector(k_.select(x.isInside(place, tap), first + x.offsetOf(tap), inPadding)));
       });
-    });
-  }
-
-  void forEachIndexIn(const Shape &shape, const std::vector<Int> &outer, Int number,
-                      FunctionRef<void(const std::vector<Int> &, Int)> body) const {
-    if (outer.size() == shape.size())
-      return body(outer, number);
-    k_.loop(shape[outer.size()], [&](Int index) {
-      std::vector<Int> inner = outer;
-      inner.push_back(index);
-      forEachIndexIn(shape, inner, number * shape[outer.size()] + index, body);
     });
   }
 
@@ -155,8 +146,9 @@ private:
       Pointer address =
           corner +
           (index % plan_.tileOutputs * problem_.taps() + index / plan_.tileOutputs) * tapBytes_;
-      Vec total = sum.get() + k_.load(address, problem_.sumKind(), lanes);
-      k_.store(address, k_.select(k_.mask(block.isFirst, lanes), sum.get(), total));
+      Vec ofBlock = sum.get();
+      Vec total = ofBlock + k_.load(address, problem_.sumKind(), lanes);
+      k_.store(address, k_.select(k_.mask(block.isFirst, lanes), ofBlock, total));
       ++index;
     }
   }

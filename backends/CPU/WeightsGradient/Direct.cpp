@@ -1,3 +1,6 @@
+#include "CPU/WeightsGradient/Direct.h"
+
+#include "CPU/Conv/LibraryCall.h"
 #include "CPU/Conversions.h"
 #include "CPU/Expressions.h"
 #include "CPU/WeightsGradient/BlockLoop.h"
@@ -12,8 +15,10 @@ using enum ElemKind;
 /// together.
 bool joinsTaps(const ConvProblem &geometry, const Cut &channels) {
   constexpr int64_t mostChannels = 24;
+  constexpr int64_t mostLines = 32; // Each is code of its own.
   return channels.size == geometry.inputChannels() && channels.size <= mostChannels &&
-         geometry.size.back() > 1 && geometry.window.dilations.back() == 1;
+         geometry.taps() / geometry.size.back() <= mostLines && geometry.size.back() > 1 &&
+         geometry.window.dilations.back() == 1;
 }
 
 /// Whether the multiplier can read an operand where it lies, and do so quickly. Pixels that are far
@@ -55,18 +60,19 @@ public:
         geometry_(windows.geometry()), channels_(channels) {}
 
   void emit(Int firstPosition, Int positions, const Matrix &matrix) const {
-    int64_t tapsPerLine = geometry_.size.back();
-    int64_t lineBytes = tapsPerLine * channels_.cut.size * wordBytes_;
     k_.loop(positions / format_.positionsPerRow, [&](Int row) {
       Places places;
-      for (int index = 0; index < format_.positionsPerRow; ++index)
-        places.push_back(
-            windows_.at(firstPosition + row * format_.positionsPerRow + index, channels_.first));
-      k_.loop(geometry_.taps() / tapsPerLine, [&](Int line) {
-        std::vector<Int> tap =
-            unflatten(line, std::span(geometry_.size).first(geometry_.size.size() - 1));
-        copyLine(places, tap, matrix.row(row) + line * lineBytes);
-      });
+      Condition isInside = k_.always();
+      for (int index = 0; index < format_.positionsPerRow; ++index) {
+        Int position = firstPosition + row * format_.positionsPerRow + index;
+        places.push_back(windows_.at(position, channels_.first));
+        isInside = k_.both(isInside, windows_.isAllInside(places.back()));
+      }
+      if (!joinsTaps(geometry_, channels_.cut))
+        return copyTaps(places, matrix.row(row));
+      k_.when(
+          isInside, [&] { copyLines(places, matrix.row(row)); },
+          [&] { copyTaps(places, matrix.row(row)); });
     });
   }
 
@@ -74,30 +80,25 @@ private:
   /// Of the positions in one row.
   using Places = std::vector<Windows::Place>;
 
-  void copyLine(const Places &places, const std::vector<Int> &line, Pointer target) const {
-    if (!joinsTaps(geometry_, channels_.cut))
-      return copyTaps(places, line, target);
-    Condition isWhole = k_.always();
-    std::vector<Pointer> sources;
-    for (const Windows::Place &place : places) {
-      isWhole =
-          k_.both(isWhole, k_.both(windows_.isInside(place, line), windows_.isLineInside(place)));
-      sources.push_back(place.first + windows_.offsetOf(line));
-    }
-    k_.when(
-        isWhole, [&] { copy(sources, target, geometry_.size.back() * channels_.cut.size); },
-        [&] { copyTaps(places, line, target); });
+  void copyLines(const Places &places, Pointer target) const {
+    int64_t length = geometry_.size.back() * channels_.cut.size;
+    int64_t count = 0;
+    forEachIndex({geometry_.size.begin(), geometry_.size.end() - 1}, [&](const Index &line) {
+      Int offset = windows_.offsetOf(std::vector<Int>(line.begin(), line.end()));
+      std::vector<Pointer> sources;
+      for (const Windows::Place &place : places)
+        sources.push_back(place.first + offset);
+      copy(sources, target + count++ * length * wordBytes_, length);
+    });
   }
 
-  void copyTaps(const Places &places, const std::vector<Int> &line, Pointer target) const {
-    k_.loop(geometry_.size.back(), [&](Int inLine) {
-      std::vector<Int> tap = line;
-      tap.push_back(inLine);
+  void copyTaps(const Places &places, Pointer target) const {
+    windows_.forEachTap([&](const std::vector<Int> &tap, Int number) {
       std::vector<Pointer> sources;
       for (const Windows::Place &place : places)
         sources.push_back(windows_.source(place, tap));
       channels_.withCount(k_, [&](int64_t count) {
-        copy(sources, target + inLine * (channels_.cut.size * wordBytes_), count);
+        copy(sources, target + number * (channels_.cut.size * wordBytes_), count);
       });
     });
   }
@@ -106,12 +107,11 @@ private:
     int width = k_.target().interleaved(4) * k_.target().lanesOf(wordBytes_);
     forEachVector(k_, count, width, [&](Int first, int lanes) {
       Int offset = first * byteSize(geometry_.kind);
-      auto half = [&](int index) {
-        return k_.cast(k_.load(sources[index] + offset, U16, lanes), U32);
-      };
-      k_.store(target + first * wordBytes_,
-               sources.size() == 2 ? half(0) | half(1) << 16
-                                   : loadElements(sources[0] + offset, geometry_.kind, lanes));
+      Pointer words = target + first * wordBytes_;
+      if (sources.size() == 1)
+        return k_.store(words, loadElements(sources[0] + offset, geometry_.kind, lanes));
+      Vec lower = k_.cast(k_.load(sources[0] + offset, U16, lanes), U32);
+      k_.store(words, lower | k_.cast(k_.load(sources[1] + offset, U16, lanes), U32) << 16);
     });
   }
 
@@ -123,30 +123,28 @@ private:
   const TaskChannels &channels_;
 };
 
-Launch generate(Emitter &k, const Group &group, const ProductPlan &plan) {
+Launch generate(Emitter &k, const Group &group, const DirectGradientPlan &plan) {
   BlockLoop loop(k, group, plan.grid, plan.x, plan.gradient);
   Multiplier::Extents extents = plan.extents();
-  auto allocate = [&](int64_t rows, int64_t words) {
-    int64_t pitch = plan.pitchFor(rows, words);
-    return Matrix{loop.allocate(rows * pitch), pitch};
-  };
-  Matrix sums = allocate(extents.outputs, extents.columns);
+  Matrix sums{loop.allocate(extents.outputs * plan.sumsPitch()), plan.sumsPitch()};
   Pointer scratch = loop.allocate(plan.multiplier->scratchBytes(extents));
 
   loop.forEachBlock([&](const BlockLoop::Block &block) {
-    int64_t multiple = plan.multiplier->format.multiples.positions;
-    Int positions = (block.count + (multiple - 1)) / multiple * multiple;
-    auto prepare = [&](const Windows &windows, const TaskChannels &channels, int64_t words,
+    Int positions = plan.filledUp(block.count);
+    auto prepare = [&](const Windows &windows, const TaskChannels &channels, int64_t pitch,
                        bool isInPlace) {
       if (isInPlace)
-        return Matrix{windows.at(block.first, channels.first).first, windows.pixelBytes()};
-      Matrix staged = allocate(plan.rowsPerBlock(), words);
+        return Matrix{windows.at(block.first, channels.first).first, pitch};
+      Matrix staged{loop.allocate(plan.rowsPerBlock() * pitch), pitch};
       Unfolder(k, plan, windows, channels).emit(block.first, positions, staged);
       return staged;
     };
-    Matrix gradient =
-        prepare(loop.gradient(), loop.task().outputs, extents.outputs, readsGradientInPlace(plan));
-    Matrix x = prepare(loop.x(), loop.task().inputs, extents.columns, readsXInPlace(plan));
+    Matrix gradient = prepare(loop.gradient(), loop.task().outputs, plan.gradientPitch(),
+                              readsGradientInPlace(plan));
+    Matrix x = prepare(loop.x(), loop.task().inputs, plan.xPitch(), readsXInPlace(plan));
+    if (plan.routine)
+      return callRoutine(k, group, {x.first, gradient.first, sums.first, scratch}, positions,
+                         k.select(block.isFirst, 0, 1));
     loop.lookAhead(block);
     plan.multiplier->emit(k, extents,
                           {x, gradient, sums, positions, block.isFirst, scratch,
@@ -154,25 +152,42 @@ Launch generate(Emitter &k, const Group &group, const ProductPlan &plan) {
   });
   loop.finish(plan.grid.inputs.size * plan.wordBytes(),
               [&](Int output) { return sums.row(output); });
-  return loop.launch();
+  Launch launch = loop.launch();
+  launch.routine = plan.routine;
+  return launch;
 }
 
 } // namespace
 
-Candidate directGradient(const Layer &layer, std::string name,
-                         std::shared_ptr<const Multiplier> multiplier) {
-  const ConvProblem &problem = layer.problem;
-  ProductPlan plan{.x = problem,
-                   .gradient = gradientInPixels(problem),
-                   .multiplier = std::move(multiplier),
-                   .columnsPerInput = problem.taps()};
-  plan.chooseGrid(problem, layer.target, plan.multiplier->format.usualPositions,
-                  [&](const ProductPlan &trial) { return cyclesToStage(trial, layer.target); });
-  return {std::move(name), plan.cycles, [=](const Layer &chosen) {
-            return appendGradient(chosen, plan.grid, [=](Emitter &k, const Group &group) {
-              return generate(k, group, plan);
-            });
-          }};
+DirectGradientPlan::DirectGradientPlan(const Layer &layer,
+                                       std::shared_ptr<const Multiplier> multiplier)
+    : ProductPlan{.x = layer.problem,
+                  .gradient = gradientInPixels(layer.problem),
+                  .multiplier = std::move(multiplier),
+                  .columnsPerInput = layer.problem.taps()} {
+  chooseGrid(layer.problem, layer.target, this->multiplier->format.usualPositions,
+             [&](const ProductPlan &trial) { return cyclesToStage(trial, layer.target); });
+}
+
+int64_t DirectGradientPlan::xPitch() const {
+  return readsXInPlace(*this) ? x.inputChannels() * wordBytes()
+                              : pitchFor(rowsPerBlock(), extents().columns);
+}
+
+int64_t DirectGradientPlan::gradientPitch() const {
+  return readsGradientInPlace(*this) ? gradient.inputChannels() * wordBytes()
+                                     : pitchFor(rowsPerBlock(), extents().outputs);
+}
+
+Value DirectGradientPlan::lower(const Layer &layer) const {
+  return appendGradient(layer, grid, [plan = *this](Emitter &k, const Group &group) {
+    return generate(k, group, plan);
+  });
+}
+
+Candidate DirectGradientPlan::asCandidate(std::string name) const {
+  return {std::move(name), cycles,
+          [plan = *this](const Layer &layer) { return plan.lower(layer); }};
 }
 
 void proposeDirectGradient(const Layer &layer, Candidates &candidates) {
@@ -181,8 +196,8 @@ void proposeDirectGradient(const Layer &layer, Candidates &candidates) {
   for (int vectors = 1; vectors <= target.vectorRegisters / 8 + 1; ++vectors) {
     auto tiles = std::make_shared<VectorMultiplier>(
         target, takesPairs ? BF16 : layer.problem.sumKind(), vectors);
-    candidates.push_back(directGradient(
-        layer, fmt::format("direct {}{}", tiles->name(), takesPairs ? " in pairs" : ""), tiles));
+    std::string name = fmt::format("direct {}{}", tiles->name(), takesPairs ? " in pairs" : "");
+    candidates.push_back(DirectGradientPlan(layer, tiles).asCandidate(name));
   }
 }
 

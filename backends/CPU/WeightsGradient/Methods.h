@@ -2,15 +2,12 @@
 // result, and `problem` is that Conv's.
 #pragma once
 
-#include "CPU/WeightsGradient/ProductPlan.h"
+#include "CPU/Conv/Layer.h"
 
 namespace ingot::cpu {
 
-/// Multiplies the gradient by the windows of x, unfolded into columns. It takes every layer.
+/// Sums outer products in register tiles. It takes every layer.
 void proposeDirectGradient(const Layer &layer, Candidates &candidates);
-/// The same with any multiplier.
-Candidate directGradient(const Layer &layer, std::string name,
-                         std::shared_ptr<const Multiplier> multiplier);
 
 /// Transforms both operands, sums the products of each point over all patches, and transforms back.
 void proposeWinogradGradient(const Layer &layer, Candidates &candidates);

@@ -14,10 +14,11 @@ Multiplier::Format formatFor(const Target &target, ElemKind kind) {
   int perRow = kind == BF16 ? 2 : 1;
   // A round should be long beside the loop's own work and the prefetching.
   int64_t rowsPerRound = target.vectorRegisters > 16 ? 4 : 8;
+  constexpr int64_t rowsPerBlock = 64;
   return {.kind = kind,
           .positionsPerRow = perRow,
           .multiples = {rowsPerRound * perRow, 1, target.lanesOf(byteSize(arithmeticKind(kind)))},
-          .usualPositions = 96 * perRow};
+          .usualPositions = rowsPerBlock * perRow};
 }
 
 } // namespace
@@ -37,7 +38,8 @@ double VectorMultiplier::cycles(const Extents &extents) const {
     return products == 0 ? 0 : steps * perStep + 1.5 * products + 15;
   };
   auto ofPanel = [&](int64_t vectors) {
-    return ofTile(rows_, vectors) * static_cast<double>(extents.outputs / rows_) +
+    int64_t wholeTiles = extents.outputs / rows_;
+    return ofTile(rows_, vectors) * static_cast<double>(wholeTiles) +
            ofTile(extents.outputs % rows_, vectors);
   };
   int64_t vectors = extents.columns / lanes_;

@@ -23,7 +23,7 @@ std::vector<Cut> cutsOf(int64_t channels, int64_t perLine) {
 
 double estimate(const ProductPlan &plan, const ConvProblem &problem, const Target &target,
                 double toPrepare) {
-  constexpr double perByteBeyondCache = 0.1;
+  constexpr double perByteBeyondCache = 0.015;
   constexpr double perSumByte = 0.03;
   constexpr double perResultRun = 30;
   constexpr double perTask = 500;
@@ -54,6 +54,11 @@ Multiplier::Extents ProductPlan::extents() const {
           roundUp(columnsPerInput * grid.inputs.size, multiples.columns)};
 }
 
+Int ProductPlan::filledUp(Int positions) const {
+  int64_t multiple = multiplier->format.multiples.positions;
+  return (positions + (multiple - 1)) / multiple * multiple;
+}
+
 int64_t ProductPlan::sumBytes() const {
   return points * extents().outputs * extents().columns * wordBytes();
 }
@@ -68,7 +73,7 @@ int64_t ProductPlan::pitchFor(int64_t rows, int64_t words) const {
 void ProductPlan::chooseGrid(const ConvProblem &problem, const Target &target,
                              int64_t mostPositions,
                              FunctionRef<double(const ProductPlan &)> toPrepare) {
-  constexpr int64_t mostSumBytes = 1200 << 10;
+  constexpr int64_t mostSumBytes = 640 << 10;
   int64_t perLine = cacheLineBytes / wordBytes();
   ProductPlan trial = *this;
   cycles = std::numeric_limits<double>::infinity();

@@ -23,6 +23,8 @@ struct ProductPlan {
   int64_t rowsPerBlock() const {
     return grid.positionsPerBlock / multiplier->format.positionsPerRow;
   }
+  /// The positions that the multiplier takes for a block of so many.
+  Int filledUp(Int positions) const;
   /// Of a task.
   int64_t sumBytes() const;
   /// For a matrix of so many rows and words.

@@ -42,7 +42,7 @@ void TaskGrid::cutPositions(const ConvProblem &problem, int64_t mostPerBlock, in
   int64_t wanted = std::min(ceilDiv(wantedTasks(problem), parts()),
                             std::max<int64_t>(1, mostPartialBytes / sumBytes(problem)));
   int64_t perSlice = ceilDiv(positions, wanted);
-  // Whole blocks should share out evenly, so shorter ones may do better.
+  // Shorter blocks may fill a slice more evenly. What they leave over counts in steps of 2%.
   int64_t leastOver = INT64_MAX;
   int64_t longest = std::min(roundUp(mostPerBlock, multiple), roundUp(perSlice, multiple));
   for (int64_t size = longest; size >= longest * 3 / 4 && size > 0; size -= multiple) {

@@ -29,6 +29,7 @@ struct TaskGrid {
   int64_t parts() const { return groups * outputs.parts() * inputs.parts(); }
   int64_t positionsPerSlice() const { return blocksPerSlice * positionsPerBlock; }
   int64_t slices() const { return ceilDiv(positions, positionsPerSlice()); }
+  int64_t positionsInLastBlock() const { return (positions - 1) % positionsPerBlock + 1; }
   int64_t tasks() const { return slices() * parts(); }
 
   /// Makes enough slices to keep threads busy with `problem`, and blocks of a multiple of

@@ -5,6 +5,7 @@
 #include "Support/Memory.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ingot::cpu {
 namespace {
@@ -89,9 +90,25 @@ Condition Windows::isInside(const Place &place, std::span<const Int> tap) const 
   return all;
 }
 
-Condition Windows::isLineInside(const Place &place) const {
-  int64_t reach = (geometry_.size.back() - 1) * geometry_.window.dilations.back();
-  return k_.within(place.origin.back(), std::max<int64_t>(0, geometry_.input.back() - reach));
+Condition Windows::isAllInside(const Place &place) const {
+  std::vector<Int> first(geometry_.size.size(), 0);
+  std::vector<Int> last;
+  for (int64_t size : geometry_.size)
+    last.emplace_back(size - 1);
+  Condition hasFirst = isInside(place, first);
+  return k_.both(hasFirst, isInside(place, last));
+}
+
+void Windows::forEachTap(FunctionRef<void(const std::vector<Int> &, Int)> body,
+                         const std::vector<Int> &outer, Int number) const {
+  if (outer.size() == geometry_.size.size())
+    return body(outer, number);
+  int64_t size = geometry_.size[outer.size()];
+  k_.loop(size, [&](Int index) {
+    std::vector<Int> inner = outer;
+    inner.push_back(index);
+    forEachTap(body, inner, number * size + index);
+  });
 }
 
 Pointer Windows::source(const Place &place, std::span<const Int> tap) const {

@@ -26,20 +26,24 @@ public:
   const ConvProblem &geometry() const { return geometry_; }
   int64_t pixelBytes() const { return geometry_.inputChannels() * byteSize(geometry_.kind); }
   Pointer data() const { return data_; }
+  /// As many as a pixel has channels.
+  Pointer zeros() const { return zeros_; }
 
   Place at(Int position, Int channel) const;
   /// The distance in bytes from the start of the operand to a window, and from there to a tap.
   Int offsetOf(Int position, Int channel) const;
   Int offsetOf(std::span<const Int> tap) const;
-  /// `tap` may leave out the last axes, which then go unchecked.
+  /// Emits the loops over a window. `body` gets a tap and its number.
+  void forEachTap(FunctionRef<void(const std::vector<Int> &, Int)> body,
+                  const std::vector<Int> &outer = {}, Int number = 0) const;
+
   Condition isInside(const Place &place, std::span<const Int> tap) const;
-  /// Whether all taps along the last axis are.
-  Condition isLineInside(const Place &place) const;
+  Condition isAllInside(const Place &place) const;
   /// The tap's channels, or zeros.
   Pointer source(const Place &place, std::span<const Int> tap) const;
-  Pointer zeros() const { return zeros_; }
 
 private:
+  /// The image, and then the coordinates of the first tap.
   std::vector<Int> originOf(Int position) const;
 
   Emitter &k_;

@@ -5,6 +5,7 @@
 #include "CPU/Expressions.h"
 #include "CPU/WeightsGradient/BlockLoop.h"
 #include "CPU/WeightsGradient/Methods.h"
+#include "CPU/WeightsGradient/ProductPlan.h"
 #include "Support/Memory.h"
 
 namespace ingot::cpu {
@@ -27,8 +28,7 @@ public:
   Launch generate() {
     const GridTask &task = loop_.task();
     loop_.forEachBlock([&](const BlockLoop::Block &block) {
-      int64_t multiple = plan_.multiplier->format.multiples.positions;
-      Int patches = (block.count + (multiple - 1)) / multiple * multiple;
+      Int patches = plan_.filledUp(block.count);
       k_.loop(patches, [&](Int patch) {
         transformPatch(loop_.x(), task.inputs, &WinogradAxis::transformInput, block.first, patch,
                        x_);
@@ -124,7 +124,7 @@ private:
 
 Candidate candidateFor(const Layer &layer, int height, int width) {
   constexpr double cyclesPerTransformedVector = 2.8;
-  int64_t mostPatches = 32;
+  constexpr int64_t mostPatches = 32;
   const ConvProblem &problem = layer.problem;
   const Target &target = layer.target;
   Axes axes{{height, static_cast<int>(problem.size[0]), false},
@@ -146,8 +146,9 @@ Candidate candidateFor(const Layer &layer, int height, int width) {
                        std::make_shared<VectorMultiplier>(target, problem.sumKind(), vectors),
                    .points = x.taps()};
   plan.chooseGrid(problem, target, mostPatches, [&](const ProductPlan &trial) {
+    // Finding the pixels of a patch takes as long as two vectors do.
     int64_t transformed =
-        ceilDiv(trial.grid.inputs.size, lanes) + ceilDiv(trial.grid.outputs.size, lanes) + 1;
+        ceilDiv(trial.grid.inputs.size, lanes) + ceilDiv(trial.grid.outputs.size, lanes) + 2;
     return static_cast<double>(trial.points * transformed) * cyclesPerTransformedVector;
   });
   return {fmt::format("winograd {}x{}", height, width), plan.cycles, [=](const Layer &chosen) {
