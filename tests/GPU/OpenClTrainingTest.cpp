@@ -45,11 +45,15 @@ protected:
     return {.optimizer = Optimizer::Sgd, .devices = std::move(devices)};
   }
 
-  static void expectTheCpusLosses(const Function &model, const TrainingConfig &config,
-                                  std::vector<KernelTime> *kernels = nullptr) {
-    std::vector<double> expected = lossesOf(model, on({{"CPU"}}));
+  /// A test has one model.
+  void expectTheCpusLosses(const Function &model, const TrainingConfig &config,
+                           std::vector<KernelTime> *kernels) {
+    if (expected.empty())
+      expected = lossesOf(model, on({{"CPU"}}));
     EXPECT_THAT(lossesOf(model, config, kernels), Pointwise(DoubleNear(1e-4), expected));
   }
+
+  std::vector<double> expected;
 };
 
 TEST_F(OpenClTraining, WeightsGradientsOfAnyWindow) {
@@ -94,14 +98,14 @@ TEST_F(OpenClTraining, SwapsAndRecomputesToFitABudget) {
   budget = (budget + Trainer(model, on({{"OpenCL"}})).peakDeviceBytes()) / 2;
   std::ostringstream plan;
   config.plan = &plan;
-  expectTheCpusLosses(model, config);
-  EXPECT_THAT(plan.str(), ContainsRegex("recomputes [1-9]"));
+  expectTheCpusLosses(model, config, &kernels);
+  EXPECT_THAT(kernels, Contains(Field(&KernelTime::operators, EndsWith("again")))) << plan.str();
 }
 
 TEST_F(OpenClTraining, SharesABatchWithTheCpu) {
   std::vector<KernelTime> kernels;
   expectTheCpusLosses(network(32), on({{"OpenCL"}, {"CPU"}}), &kernels);
-  EXPECT_THAT(kernels, Contains(Field(&KernelTime::operators, "AllReduce")));
+  EXPECT_THAT(kernels, Contains(Field(&KernelTime::operators, "AllReduceSum")));
 }
 
 TEST_F(OpenClTraining, CannotPage) {
