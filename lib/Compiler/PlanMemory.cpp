@@ -56,6 +56,8 @@ public:
 
 private:
   int64_t fixedBytes() const { return variableBytes_ + otherBytes_; }
+  /// A GPU pages only its temporaries.
+  int64_t unpagedBytes() const { return isHost_ ? otherBytes_ : fixedBytes(); }
   int64_t freeBytes() const { return device_.capacityBytes() - device_.usedBytes(); }
 
   void countFixedBytes(std::span<const Port> variables, const Backend &backend) {
@@ -99,16 +101,15 @@ private:
 
   /// The device memory with which so many temporaries fit.
   int64_t capacityFor(int64_t temporaryBytes) const {
-    int64_t unpaged = device_.usedBytes() + otherBytes_;
-    auto all = static_cast<double>(unpaged + variableBytes_ + temporaryBytes);
+    auto all = static_cast<double>(device_.usedBytes() + fixedBytes() + temporaryBytes);
     auto capacity = static_cast<int64_t>(all / options_.pagingFactor);
     while (static_cast<double>(capacity) * options_.pagingFactor < all)
       ++capacity;
-    return std::max(capacity, unpaged);
+    return std::max(capacity, device_.usedBytes() + unpagedBytes());
   }
 
   void requireRoomFor(int64_t temporaryBytes, int64_t room) const {
-    if (temporaryBytes <= room && otherBytes_ <= freeBytes())
+    if (temporaryBytes <= room && unpagedBytes() <= freeBytes())
       return;
     std::string message = fmt::format("{} has {}, and the least that would do is {}",
                                       device_.describe(), formatBytes(device_.capacityBytes()),

@@ -88,15 +88,26 @@ void HostStatefulSlot::write(const std::string &variable, const Tensor &value) {
   if (value.type() != held.type())
     fail(ErrorCode::InvalidArgument, "the variable {} is {}, not {}", quote(variable), held.type(),
          value.type());
-  if (pager_)
-    pager_->releaseAll();
-  std::copy_n(value.data(), value.type().bytes(), held.data());
+  copyBetweenRuns(value, held);
 }
 
 Tensor HostStatefulSlot::read(const std::string &variable) {
+  const Tensor &held = variableNamed(variable);
+  Tensor value(held.type());
+  copyBetweenRuns(held, value);
+  return value;
+}
+
+void HostStatefulSlot::copyBetweenRuns(const Tensor &from, Tensor &to) {
+  constexpr int64_t pieceBytes = 2 << 20;
   if (pager_)
     pager_->releaseAll();
-  return variableNamed(variable).clone();
+  for (int64_t done = 0; done < from.type().bytes(); done += pieceBytes) {
+    std::copy_n(from.data() + done, std::min(pieceBytes, from.type().bytes() - done),
+                to.data() + done);
+    if (pager_)
+      pager_->releaseAll();
+  }
 }
 
 void HostStatefulSlot::run(size_t artifact, ExecutionContext &context) {

@@ -32,6 +32,8 @@ public:
 
 private:
   Tensor &variableNamed(const std::string &name);
+  /// To or from a variable. It leaves nothing resident that the pager does not know of.
+  void copyBetweenRuns(const Tensor &from, Tensor &to);
   void describeToPager(size_t artifact);
   void runSteps(size_t artifact, ExecutionContext &context, BackgroundQueue *background);
   /// Gives up on an error.

@@ -1,5 +1,8 @@
 #include "Compiler/Stateful.h"
 
+#include "Compiler/Compile.h"
+#include "Lowering/Schedule/Fit.h"
+#include "Lowering/Schedule/Passes.h"
 #include "Testing/ScratchFolder.h"
 
 #include <fstream>
@@ -101,6 +104,13 @@ TEST(MemoryBudget, FusedKernelsGiveTheSameBits) {
   expectSameUnderShrinkingBudgets("CPU", 3, 10, 4);
 }
 
+Value backThrough(const Values &values) {
+  Value gradient = values.back();
+  for (size_t layer = values.size() - 1; layer-- > 0;)
+    gradient = accumulate(Opcode::Add, gradient ^ values[layer], 0);
+  return gradient;
+}
+
 /// A chain of `layers`, each of whose values the way back needs.
 Function chain(int64_t layers, int64_t elements) {
   Function function("chain");
@@ -109,10 +119,7 @@ Function chain(int64_t layers, int64_t elements) {
   Values values = {variable};
   for (int64_t layer = 0; layer < layers; ++layer)
     values.push_back(accumulate(Opcode::Add, values.back(), 0));
-  Value gradient = values.back();
-  for (int64_t layer = layers; layer-- > 0;)
-    gradient = accumulate(Opcode::Add, gradient ^ values[layer], 0);
-  b.output("variable", gradient);
+  b.output("variable", backThrough(values));
   return function;
 }
 
@@ -127,6 +134,39 @@ TEST(MemoryBudget, RecomputesAChainOnceAndSwapsNothing) {
   EXPECT_THAT(
       loaded.compiled.plan,
       testing::ContainsRegex("fitted from 1.. ?.. kB\n.*recomputes .. calls.*swaps nothing"));
+}
+
+TEST(MemoryBudget, RecomputesFromAVariableThatTheForwardPassChanges) {
+  Function function("step");
+  Builder b(function);
+  Values values = {b.input("x", {ElemKind::I32, {16384}})};
+  for (int64_t layer = 0; layer < 16; ++layer) {
+    Value running = b.input(std::to_string(layer), {ElemKind::I32, {}});
+    values.push_back(accumulate(Opcode::Add, values.back() - running, 0));
+    b.output(std::to_string(layer), running + sum(values.back(), {0}));
+  }
+  b.output("gradient", backThrough(values));
+  Random random(1);
+  Tensors inputs = randomInputs(random, function);
+  Loaded loaded(function, {"CPU", 0, 10 << 16}, {.fits = true});
+  expectIdentical(loaded.run(inputs, 2), evaluateRepeatedly(function, inputs, 2));
+  EXPECT_EQ(loaded.compiled.network.swapBytes, 0);
+}
+
+TEST(MemoryBudget, HidesSwapsBehindTheCallsIfTheLinkIsFast) {
+  Program program = makeBackend("Interpreter", {})->lower(chain(36, 4096));
+  Schedule plain = scheduleOf(program, variablesOf(program.function));
+  order(plain);
+  constexpr int64_t budget = 12 * 16384;
+  SwapLink fast{.bytesPerSecond = 1e10};
+  Schedule fitted = fit(plain, budget, fast);
+  EXPECT_LE(fitted.temporaryBytes, budget);
+  FittingCost cost = costOf(fitted, fast);
+  EXPECT_GE(cost.bytesOut, 24 * 16384);
+  EXPECT_EQ(cost.addedSeconds(), 0);
+
+  SwapLink slow{.bytesPerSecond = 1e6};
+  EXPECT_EQ(costOf(fit(plain, budget, slow), slow).bytesOut, 0);
 }
 
 TEST(MemoryBudget, ChangesNothingThatFits) {

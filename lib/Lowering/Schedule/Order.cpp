@@ -77,12 +77,8 @@ private:
       return;
     }
 
-    size_t variable = schedule_.buffers.size();
-    schedule_.buffers.push_back(Schedule::Buffer(schedule_.buffers[next]));
-    schedule_.buffers[old].successor = variable;
-    schedule_.buffers[next] = {Schedule::Buffer::Kind::Temporary, schedule_.buffers[next].value};
     size_t copy = schedule_.steps.size();
-    schedule_.steps.push_back(schedule_.transferBetween(Transfer::Kind::Copy, next, variable));
+    schedule_.updateByCopy(old);
     successors_.emplace_back();
     require(writers, copy);
     require(readers_[old], copy);

@@ -14,30 +14,21 @@ size_t peakOf(std::span<const int64_t> live) {
   return std::ranges::max_element(live) - live.begin();
 }
 
-/// Moves to the end what changes a variable before the peak, such as a running mean, if that keeps
-/// only `smallBytes` alive. The calls that read the old value can then be repeated.
+/// Lets a small variable that changes before the peak, such as a running mean, keep its old value
+/// to the end. The calls that make temporaries from it can then be repeated.
 void putOffUpdates(Schedule &schedule, int64_t smallBytes) {
   size_t peak = peakOf(liveBytes(schedule));
-  std::vector<bool> isTakenLater(schedule.buffers.size());
-  auto canWaitToRead = [&](size_t index) {
-    const Schedule::Buffer &buffer = schedule.buffers[index];
-    return buffer.isTemporary() ? buffer.footprint() <= smallBytes
-                                : !buffer.successor || !isTakenLater[*buffer.successor];
+  std::vector<std::vector<size_t>> users = usersOf(schedule);
+  auto makesLargeValue = [&](size_t step) {
+    return std::ranges::any_of(schedule.steps[step].results(), [&](size_t result) {
+      return schedule.buffers[result].footprint() > smallBytes;
+    });
   };
-  auto canWaitToWrite = [&](size_t index) {
-    return !schedule.buffers[index].isTemporary() && !isTakenLater[index];
-  };
-  auto firstPutOff = schedule.steps.end();
-  for (size_t index = schedule.steps.size(); index-- > 0;) {
-    auto step = schedule.steps.begin() + index;
-    if (index < peak && !step->isCollective() &&
-        std::ranges::all_of(step->operands(), canWaitToRead) &&
-        std::ranges::all_of(step->results(), canWaitToWrite)) {
-      firstPutOff = std::rotate(step, step + 1, firstPutOff);
-      continue;
-    }
-    for (size_t buffer : step->arguments)
-      isTakenLater[buffer] = true;
+  for (size_t old = 0; old < users.size(); ++old) {
+    std::optional<size_t> next = schedule.buffers[old].successor;
+    if (next && schedule.buffers[old].footprint() <= smallBytes && !users[*next].empty() &&
+        users[*next].front() < peak && std::ranges::any_of(users[old], makesLargeValue))
+      schedule.updateByCopy(old);
   }
 }
 

@@ -95,6 +95,14 @@ size_t Schedule::addBuffer(Buffer::Kind kind, size_t like) {
   return buffers.size() - 1;
 }
 
+void Schedule::updateByCopy(size_t old) {
+  size_t next = *buffers[old].successor;
+  size_t variable = addBuffer(Kind::Temporary, next);
+  std::swap(buffers[next], buffers[variable]);
+  buffers[old].successor = variable;
+  steps.push_back(transferBetween(Transfer::Kind::Copy, next, variable));
+}
+
 Schedule::Step Schedule::transferBetween(Transfer::Kind kind, size_t from, size_t to) const {
   Transfer transfer;
   transfer.kind = kind;

@@ -60,7 +60,6 @@ struct Schedule {
     std::span<const size_t> operands() const { return std::span(arguments).first(operandCount); }
     std::span<const size_t> results() const { return std::span(arguments).subspan(operandCount); }
     bool is(Transfer::Kind kind) const { return transfer && transfer->kind == kind; }
-    bool isCollective() const { return transfer && transfer->isCollective(); }
     bool isSwap() const { return is(Transfer::Kind::SwapOut) || is(Transfer::Kind::SwapIn); }
     bool inBackground() const { return transfer && transfer->inBackground; }
     size_t stepsAlongside() const { return transfer ? transfer->stepsAlongside : 0; }
@@ -72,6 +71,8 @@ struct Schedule {
 
   /// Adds a buffer for the same value as `like`.
   size_t addBuffer(Buffer::Kind kind, size_t like);
+  /// Makes the new value of the variable at `old` a temporary, which a last step copies there.
+  void updateByCopy(size_t old);
   /// What a copy or a swap moves.
   int64_t bytesMovedBy(const Step &step) const { return buffers[step.arguments[0]].footprint(); }
   /// A copy or a swap.
