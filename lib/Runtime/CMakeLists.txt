@@ -40,4 +40,5 @@ ingot_library(Runtime
 
 # Only the header: the library is loaded when a job uses it.
 pkg_check_modules(openmpi REQUIRED ompi-c)
-set_source_files_properties(MpiChannel.cpp PROPERTIES INCLUDE_DIRECTORIES "${openmpi_INCLUDE_DIRS}")
+list(TRANSFORM openmpi_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE openmpi_FLAGS)
+set_source_files_properties(MpiChannel.cpp PROPERTIES COMPILE_OPTIONS "${openmpi_FLAGS}")

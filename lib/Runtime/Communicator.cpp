@@ -140,8 +140,8 @@ private:
 
   bool callsAgree() const {
     const Transfer &first = *calls_[0].transfer;
-    for (size_t member = 0; member < calls_.size(); ++member) {
-      const Transfer &transfer = *calls_[member].transfer;
+    for (const Call &call : calls_) {
+      const Transfer &transfer = *call.transfer;
       if (transfer.kind != first.kind || transfer.combiner != first.combiner ||
           (first.kind == Transfer::Kind::AllReduce && transfer.types != first.types))
         return false;

@@ -26,8 +26,10 @@ enum Tag : uint8_t { Data, Farewell };
 /// MPI counts in an int.
 constexpr size_t longestMessage = size_t{1} << 30;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is declared
 #define INGOT_MPI_FUNCTION(name)                                                                   \
   decltype(&MPI_##name) name = find<decltype(&MPI_##name)>("MPI_" #name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// MPI's own errors end the job, so no call's result needs a look.
 class Library {
