@@ -37,7 +37,8 @@ struct ImaginedTrials final : Trials {
     std::vector<std::vector<DeviceConfig>> choices;
     while (choices.size() < imagesPerSecond.size())
       choices.emplace_back(choices.size() + 1);
-    return searchPlan(globalBatchSize, choices, *this).flags();
+    std::string flags = searchPlan(globalBatchSize, choices, *this).flags();
+    return flags.substr(flags.find("--device_num"));
   }
 };
 
@@ -50,7 +51,8 @@ TEST(AutoPlan, TakesTheLargestBatchThatFits) {
   EXPECT_EQ(trials.best(256), "--device_num=1 --batch_size=2 --stage_num=128");
   EXPECT_EQ(trials.best(7), "--device_num=1 --batch_size=1 --stage_num=7");
   trials.largestBatch = 0;
-  EXPECT_ERROR(trials.best(256), "finds no plan that fits: with --device_num=1 --batch_size=1");
+  EXPECT_ERROR(trials.best(256),
+               "finds no plan that fits: with --backend=CPU --device_num=1 --batch_size=1");
 }
 
 TEST(AutoPlan, TakesASmallerBatchThatIsFaster) {
@@ -65,6 +67,8 @@ TEST(AutoPlan, SharesByTheDevicesSpeeds) {
   trials.imagesPerSecond = {30, 10};
   EXPECT_EQ(trials.best(64), "--device_num=2 --shares=48,16 --stage_num=1");
   EXPECT_EQ(trials.best(1), "--device_num=1 --batch_size=1 --stage_num=1");
+  trials.imagesPerSecond = {30, 29};
+  EXPECT_EQ(trials.best(64), "--device_num=2 --batch_size=32 --stage_num=1");
   trials.imagesPerSecond = {30, 0.01};
   EXPECT_EQ(trials.best(64), "--device_num=1 --batch_size=64 --stage_num=1");
 }

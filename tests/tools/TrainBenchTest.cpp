@@ -16,7 +16,8 @@ using testing::HasSubstr;
 TEST_F(TrainBench, PrintsThePlanTheLogAndTheSpeed) {
   Result result = run(onCpu + "--batch_size=4 --train_steps=5 --log_steps=2 --warmup_steps=1");
   EXPECT_EQ(result.status, 0) << result.err;
-  std::string lines = "^Plan: --device_num=1 --batch_size=4 --stage_num=1, a global batch of 4\n.*";
+  std::string lines =
+      "^Plan: --backend=CPU --device_num=1 --batch_size=4 --stage_num=1, a global batch of 4\n.*";
   for (int step : {1, 2, 4, 5})
     lines += fmt::format(
         "step {}: loss [0-9.]+, accuracy [0-9.]+, [0-9.]+ seconds, [0-9.]+ examples/second\n",

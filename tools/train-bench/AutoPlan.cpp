@@ -79,13 +79,25 @@ public:
       else if (std::isfinite(best.seconds))
         break;
     }
-    return best;
+    return orWithEqualShares(best, speeds);
   }
 
   /// Why the last plan that could not run could not.
   const Error &obstacle() const { return *obstacle_; }
 
 private:
+  /// Speeds are measured apart, so a small difference may be noise, or be gone when all work
+  /// together.
+  Timed orWithEqualShares(const Timed &best, const std::vector<double> &speeds) {
+    auto [slowest, fastest] = std::ranges::minmax(speeds);
+    if (!std::isfinite(best.seconds) || 2 * slowest < fastest)
+      return best;
+    Plan plan = best.plan;
+    plan.shares = divideRows(plan.stageSize(), std::vector<double>(speeds.size(), 1));
+    Timed equal = plan.shares == best.plan.shares ? best : tryPlan(plan);
+    return clearGain * equal.seconds <= best.seconds ? equal : best;
+  }
+
   Timed tryPlan(const Plan &plan) try {
     return {plan, trials_.time(plan)};
   } catch (const Error &error) {
@@ -131,10 +143,6 @@ public:
     }
     std::vector<double> all = mpi::allGather(own);
     log_(fmt::format("Each device alone: {:.1f} examples/second\n", fmt::join(all, ", ")));
-    // Noise must not give equal devices unequal shares.
-    constexpr double alike = 0.85;
-    double fastest = std::ranges::max(all);
-    std::ranges::replace_if(all, [&](double speed) { return speed > alike * fastest; }, fastest);
     return all;
   }
 

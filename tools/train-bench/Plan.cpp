@@ -12,7 +12,8 @@ namespace ingot {
 std::string Plan::flags() const {
   bool areEqual = std::ranges::count(shares, shares[0]) == std::ssize(shares);
   auto counted = std::ranges::count(devices, devices[0].backendName, &DeviceConfig::backendName);
-  return fmt::format("--device_num={} {} --stage_num={}", counted,
+  return fmt::format("--backend={} --device_num={} {} --stage_num={}",
+                     ModelOptions{.devices = devices}.backends(), counted,
                      areEqual ? fmt::format("--batch_size={}", shares[0])
                               : fmt::format("--shares={}", fmt::join(shares, ",")),
                      stages);
