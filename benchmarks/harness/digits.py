@@ -25,8 +25,8 @@ def write_images(train: Path, held_out: Path) -> None:
 def write_network(path: Path, seed: int) -> None:
     """Two convolutions, each with BatchNorm and ReLU, then a max pool and a linear layer."""
     random = np.random.default_rng(seed)
-    nodes = []
-    initializers = []
+    nodes: list[onnx.NodeProto] = []
+    initializers: list[onnx.TensorProto] = []
 
     def layer(operator: str, inputs: list[str], **attributes: object) -> str:
         name = f"{operator}{len(nodes)}"
