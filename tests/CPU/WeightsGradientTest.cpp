@@ -123,6 +123,11 @@ TEST_P(WeightsGradient, ManyPixelsGivePartialResultsAndALargeResultDoesNot) {
   EXPECT_EQ(checkMethod("direct", {5, {1}, {1}, 1100, 700}), 1);
 }
 
+TEST_P(WeightsGradient, TheLastPartOfTheChannelsMayBeShorter) {
+  for (const char *method : {"direct", "winograd"})
+    checkMethod(method, {2, {5, 6}, {3, 3}, 149, 141, 1, padded});
+}
+
 TEST_P(WeightsGradient, Winograd) {
   Random random(1);
   for (const char *patch : {"2x2", "2x4", "4x4"}) {

@@ -18,4 +18,11 @@ Value packPanels(Builder &b, Value weights, int64_t sectionChannels, int64_t wid
                      {0, 2, 1, 3});
 }
 
+int64_t largestDivisor(int64_t number, int64_t most) {
+  int64_t divisor = std::min(number, most);
+  while (number % divisor != 0)
+    --divisor;
+  return divisor;
+}
+
 } // namespace ingot::cpu

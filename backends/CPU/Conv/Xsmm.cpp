@@ -222,13 +222,6 @@ Offer offerGradient(const Layer &layer) {
   return plan.lower(layer);
 }
 
-int64_t largestDivisor(int64_t number, int64_t most) {
-  int64_t divisor = std::min(number, most);
-  while (number % divisor != 0)
-    --divisor;
-  return divisor;
-}
-
 int64_t chooseChunkChannels(int64_t outputsPerGroup) {
   int64_t channels = largestDivisor(outputsPerGroup, mostChunkChannels);
   return channels >= 16 ? channels : outputsPerGroup;

@@ -1,5 +1,6 @@
 // Vectors run along the inputs of several groups, and each lane meets an output of its own group.
 // So the kernel's result is [outputs of a group][taps][all inputs], and a transpose follows.
+#include "CPU/Conv/Panels.h"
 #include "CPU/Conversions.h"
 #include "CPU/Expressions.h"
 #include "CPU/Functions.h"
@@ -12,13 +13,6 @@ namespace {
 constexpr int64_t offsetBytes = sizeof(int64_t);
 constexpr int64_t mostTaskInputs = 256;
 constexpr int64_t mostBlockPixels = 32;
-
-int largestDivisor(int64_t number, int64_t most) {
-  int64_t divisor = std::min(number, most);
-  while (number % divisor != 0)
-    --divisor;
-  return static_cast<int>(divisor);
-}
 
 struct DepthwisePlan {
   DepthwisePlan(const ConvProblem &problem, const Target &target)
@@ -38,7 +32,8 @@ struct DepthwisePlan {
   }
 
   double cycles() const {
-    double perTile = std::max(4.0, tileTaps * (0.8 + 0.5 * tileOutputs) + tileOutputs);
+    auto outputs = static_cast<double>(tileOutputs);
+    double perTile = std::max(4.0, static_cast<double>(tileTaps) * (0.8 + 0.5 * outputs) + outputs);
     double perPosition =
         static_cast<double>(tiles()) * perTile + 3 * static_cast<double>(problem.taps());
     return grid.cycles(problem, perPosition * static_cast<double>(grid.positionsPerBlock), 0);
@@ -46,7 +41,7 @@ struct DepthwisePlan {
 
   ConvProblem problem;
   int lanes;
-  int tileOutputs, tileTaps;
+  int64_t tileOutputs, tileTaps;
   TaskGrid grid;
 };
 
@@ -102,8 +97,8 @@ private:
   std::vector<Vec> loadGradients(Pointer first, int lanes) const {
     auto inputs = static_cast<int>(problem_.inputsPerGroup);
     auto outputs = static_cast<int>(problem_.outputsPerGroup);
-    Vec all =
-        loadElements(first, problem_.kind, (lanes / inputs - 1) * outputs + plan_.tileOutputs);
+    Vec all = loadElements(first, problem_.kind,
+                           (lanes / inputs - 1) * outputs + static_cast<int>(plan_.tileOutputs));
     std::vector<Vec> gradients;
     for (int output = 0; output < plan_.tileOutputs; ++output) {
       std::vector<int> sources(lanes);

@@ -84,7 +84,7 @@ GridTask::GridTask(const TaskGrid &grid, Int number)
                         number % grid.inputs.parts())) {}
 
 Value appendGradient(const Layer &layer, const TaskGrid &grid, PackedConv::Generator generate,
-                     std::optional<Shape> shape) {
+                     const std::optional<Shape> &shape) {
   const ConvProblem &problem = layer.problem;
   Builder &b = layer.b;
   Type result(problem.kind, shape.value_or(layer.node.result().shape()));

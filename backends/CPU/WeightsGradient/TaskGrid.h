@@ -62,6 +62,6 @@ struct GridTask {
 /// Appends the kernel, and the nodes that add up its partial results. A slice's has `shape`, or
 /// else the weights' shape. The kernel's operands are x, the gradient, and a run of zeros.
 Value appendGradient(const Layer &layer, const TaskGrid &grid, PackedConv::Generator generate,
-                     std::optional<Shape> shape = {});
+                     const std::optional<Shape> &shape = {});
 
 } // namespace ingot::cpu
