@@ -16,7 +16,8 @@ class OpenClTraining : public OnOpenCl {
 protected:
   static constexpr int64_t channels = 8;
 
-  /// Its blocks are alike, so that they share their kernels.
+  /// Its blocks are alike, so that they share their kernels. In a batch of 64, its tensors are too
+  /// large for swaps to hide behind the launches.
   Function network(int64_t batch) {
     Random seeded(3);
     Function model("model");
@@ -28,14 +29,14 @@ protected:
       return b.parameter(
           name, Tensor::fromValues({F32, {channels}}, std::vector<double>(channels, value)));
     };
-    Value x = b.input("x", {F32, {batch, 8, 8, channels}});
+    Value x = b.input("x", {F32, {batch, 16, 16, channels}});
     for (std::string block : {"a.", "b.", "c."}) {
       x = b.conv(x, parameter(block + "weight", {channels, 3, 3, channels}),
                  {.padsBefore = {1, 1}});
       x = b.relu(b.batchNorm(x, filledWith(block + "scale", 1), filledWith(block + "bias", 0),
                              filledWith(block + "mean", 0), filledWith(block + "variance", 1)));
     }
-    x = b.dropout(b.reshape(b.maxPool(x, {2, 2}, {{2, 2}}), {batch, 16 * channels}), 0.25);
+    x = b.dropout(b.reshape(b.maxPool(x, {4, 4}, {{4, 4}}), {batch, 16 * channels}), 0.25);
     Value logits = b.matmul(x, parameter("classifier", {16 * channels, 4})) * 0.1;
     b.output("loss", b.softmaxCrossEntropy(logits, b.input("labels", {I64, {batch}})));
     return model;
@@ -69,12 +70,12 @@ TEST_F(OpenClTraining, ManyBlocksShareADeepWeightsGradient) {
 
 TEST_F(OpenClTraining, GivesTheCpusLosses) {
   std::vector<KernelTime> kernels;
-  expectTheCpusLosses(network(16), on({{"OpenCL"}}), &kernels);
+  expectTheCpusLosses(network(64), on({{"OpenCL"}}), &kernels);
   EXPECT_THAT(kernels, Contains(Field(&KernelTime::method, StartsWith("tiles"))));
 }
 
 TEST_F(OpenClTraining, SwapsAndRecomputesToFitABudget) {
-  Function model = network(16);
+  Function model = network(64);
   TrainingConfig config = on({{"OpenCL", 0, 1}});
   config.fitsMemory = true;
   try {
@@ -104,14 +105,14 @@ TEST_F(OpenClTraining, SwapsAndRecomputesToFitABudget) {
 
 TEST_F(OpenClTraining, SharesABatchWithTheCpu) {
   std::vector<KernelTime> kernels;
-  expectTheCpusLosses(network(32), on({{"OpenCL"}, {"CPU"}}), &kernels);
+  expectTheCpusLosses(network(128), on({{"OpenCL"}, {"CPU"}}), &kernels);
   EXPECT_THAT(kernels, Contains(Field(&KernelTime::operators, "AllReduceSum")));
 }
 
 TEST_F(OpenClTraining, CannotPage) {
   TrainingConfig config = on({{"OpenCL"}});
   config.pagingFactor = 2;
-  EXPECT_THAT([&] { Trainer(network(16), config); },
+  EXPECT_THAT([&] { Trainer(network(64), config); },
               Throws<Error>(AllOf(Property(&Error::code, ErrorCode::Unsupported),
                                   Property(&Error::what, HasSubstr("OpenCL cannot page")))));
 }
