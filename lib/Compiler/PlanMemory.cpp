@@ -34,23 +34,24 @@ public:
   std::string run() {
     int64_t room =
         device_.pagedCapacity(options_.pagingFactor) - device_.usedBytes() - fixedBytes();
-    if (options_.fits)
-      requireRoomFor(leastTemporaries(), room);
+    int64_t before = 0;
+    std::vector<Schedule> plain;
+    for (const auto &[program, schedule] : programs_)
+      before = std::max(before, plain.emplace_back(finished(schedule)).temporaryBytes);
+    requireRoomFor(options_.fits ? leastTemporaries() : before, room);
 
-    int64_t before = 0, after = 0;
+    int64_t after = 0;
     std::string costs;
-    for (auto &[program, schedule] : programs_) {
-      Schedule plain = finished(schedule);
-      before = std::max(before, plain.temporaryBytes);
-      if (options_.fits && plain.temporaryBytes > room) {
+    for (auto unfitted = plain.begin(); auto &[program, schedule] : programs_) {
+      if (unfitted->temporaryBytes <= room) {
+        schedule = std::move(*unfitted);
+      } else {
         schedule = fit(schedule, room, link_);
         costs += describeCost(program.function.name(), costOf(schedule, link_));
-      } else {
-        schedule = std::move(plain);
       }
+      ++unfitted;
       after = std::max(after, schedule.temporaryBytes);
     }
-    requireRoomFor(after, room);
     return describeMemory(before, after) + costs;
   }
 
