@@ -122,8 +122,16 @@ void DirectLoop::emit(
         operands.tapStrides = blocks.tapStrides;
         operands.sums = sums + panel.inTask * tiling_.rowBytes();
         operands.sumsStride = sumsStride;
-        epilogue_.prefetch(block.firstPixel + rows.firstPixel, std::ssize(pixels),
-                           loop_.firstChannel() + panel.inTask * tiling_.width(), tiling_.width());
+        Int pixel = block.firstPixel + rows.firstPixel;
+        int64_t height = std::ssize(pixels);
+        Int channel = loop_.firstChannel() + panel.inTask * tiling_.width();
+        if (epilogue_.outgrowsCaches()) // Memory is so far away that it is for the next tile.
+          operands.alongside = [&](Int round, int64_t rounds) {
+            epilogue_.prefetchShare(pixel + height, height, channel, tiling_.width(), round,
+                                    rounds);
+          };
+        else
+          epilogue_.prefetch(pixel, height, channel, tiling_.width());
         sum(panel, pixels, operands);
       });
     });

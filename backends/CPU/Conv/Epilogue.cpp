@@ -2,6 +2,7 @@
 
 #include "CPU/Conv/PanelLoop.h"
 #include "CPU/Expressions.h"
+#include "Support/Arithmetic.h"
 #include "Support/Memory.h"
 
 #include <algorithm>
@@ -74,6 +75,24 @@ void Epilogue::prefetch(Int firstPixel, int64_t pixels, Int firstChannel, int64_
       for (int64_t channel = 0; channel < channels; channel += perLine)
         prefetch(firstPixel + pixel, firstChannel + channel);
   });
+}
+
+void Epilogue::prefetchShare(Int firstPixel, int64_t pixels, Int firstChannel, int64_t channels,
+                             Int round, int64_t rounds) const {
+  int64_t perLine = cacheLineBytes / byteSize(nest_.result.back().kind);
+  int64_t linesPerPixel = ceilDiv(channels, perLine);
+  int64_t perRound = ceilDiv(pixels * linesPerPixel, rounds);
+  k_.when(k_.less(round * perRound, pixels * linesPerPixel), [&] {
+    for (int64_t index = 0; index < perRound; ++index) {
+      Int line = round * perRound + index;
+      prefetch(firstPixel + line / linesPerPixel, firstChannel + line % linesPerPixel * perLine);
+    }
+  });
+}
+
+bool Epilogue::outgrowsCaches() const {
+  constexpr int64_t largeBytes = 8 << 20;
+  return product(nest_.extents) * byteSize(nest_.result.back().kind) > largeBytes;
 }
 
 } // namespace ingot::cpu

@@ -23,6 +23,11 @@ public:
   void prefetch(Int pixel, Int firstChannel) const;
   /// The same for some pixels, if a line starts among their `channels`.
   void prefetch(Int firstPixel, int64_t pixels, Int firstChannel, int64_t channels) const;
+  /// The part of that for one of so many rounds. All at once would stall, if they are far away.
+  void prefetchShare(Int firstPixel, int64_t pixels, Int firstChannel, int64_t channels, Int round,
+                     int64_t rounds) const;
+  /// Whether the result is so large that it and its like come from memory.
+  bool outgrowsCaches() const;
 
 private:
   Emitter &k_;

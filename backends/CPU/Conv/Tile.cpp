@@ -186,6 +186,8 @@ void prefetchShare(Emitter &k, const TileOperands &operands, Int round, int64_t 
   int64_t share = ceilDiv(operands.prefetchBytes, rounds);
   for (int64_t offset = 0; offset < share; offset += cacheLineBytes)
     k.prefetch(operands.upcoming + round * share + offset);
+  if (operands.alongside)
+    operands.alongside(round, rounds);
 }
 
 void forEachTap(Emitter &k, std::span<const int64_t> taps, std::span<const int64_t> strides,

@@ -4,6 +4,8 @@
 #include "CPU/Conv/Tiling.h"
 #include "CPU/Emitter.h"
 
+#include <functional>
+
 namespace ingot::cpu {
 
 struct TileOperands {
@@ -24,6 +26,8 @@ struct TileOperands {
   bool isMemoryBound = false;
   /// What the sums of each row start from, if not zero.
   std::optional<Pointer> initialSums;
+  /// If set, emits more prefetches for one of so many rounds of the tile's loop.
+  std::function<void(Int round, int64_t rounds)> alongside;
 };
 
 void emitTile(Emitter &k, const Tiling &tiling, const TileOperands &operands);
