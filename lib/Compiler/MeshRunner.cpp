@@ -5,6 +5,7 @@
 #include "Runtime/MeshTensor.h"
 #include "Runtime/MpiJob.h"
 #include "Support/Hash.h"
+#include "Support/Machine.h"
 #include "Support/Memory.h"
 #include "Support/PoolShares.h"
 #include "Tensor/Kinds.h"
@@ -113,6 +114,18 @@ const auto &lookUp(const Map &map, const std::string &name, std::string_view wha
 void requireType(const std::string &name, const Tensor &tensor, const MeshTensor &port) {
   if (tensor.type() != port.type())
     fail(InvalidArgument, "{} must be {}, not {}", quote(name), port.type(), tensor.type());
+}
+
+/// Devices in the host's memory that have no budget would each plan for all of it, and the system
+/// would kill the process.
+void divideHostMemory(std::span<DeviceConfig> devices, int ranksOnMachine) {
+  auto isOnHost = [](const DeviceConfig &device) {
+    return device.backendName == "CPU" || device.backendName == "Interpreter";
+  };
+  int64_t parts = std::ranges::count_if(devices, isOnHost) * ranksOnMachine;
+  for (DeviceConfig &device : devices)
+    if (parts > 1 && isOnHost(device) && device.deviceMemory == 0)
+      device.deviceMemory = usableMemory() / parts;
 }
 
 } // namespace
@@ -313,6 +326,7 @@ struct MeshRunner::State {
 MeshRunner::MeshRunner(MeshJob job) : state_(std::make_unique<State>()) {
   State &state = *state_;
   state.joinRanks(job);
+  divideHostMemory(job.devices, state.spansRanks ? mpi::localSize() : 1);
   state.onAllRanks([&] {
     state.listPorts(job);
     state.compileAll(job);
@@ -376,8 +390,6 @@ MeshRunner::Tensors MeshRunner::run(size_t function, const Tensors &inputs,
     *kernelTimes = std::move(contexts[0].kernelTimes);
   return outputs;
 }
-
-int64_t MeshRunner::firstDevice() const { return state_->own.first; }
 
 int64_t MeshRunner::peakDeviceBytes() const {
   int64_t most = 0;

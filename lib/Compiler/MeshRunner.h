@@ -15,6 +15,7 @@ struct MeshJob {
   std::vector<DeviceConfig> devices;
   bool usesMpi = false;
   MemoryOptions memory;
+  /// The functions keep their precision, whatever this says.
   CompilationContext compilation;
 };
 
@@ -35,8 +36,6 @@ public:
   Tensors run(size_t function, const Tensors &inputs,
               std::vector<KernelTime> *kernelTimes = nullptr);
 
-  /// The number, in the mesh, of this process's first device.
-  int64_t firstDevice() const;
   int64_t peakDeviceBytes() const;
   /// Lines for the user: each device's share and memory, and the collectives.
   const std::string &plan() const;

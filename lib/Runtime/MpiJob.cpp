@@ -21,6 +21,11 @@ void share(std::vector<std::string> &all) {
   world.swap(traffic, true);
 }
 
+int numberFromLauncher(const char *variable, int otherwise) {
+  const char *text = std::getenv(variable);
+  return text ? static_cast<int>(std::strtol(text, nullptr, 10)) : otherwise;
+}
+
 } // namespace
 
 bool wasLaunched() {
@@ -36,6 +41,10 @@ bool wasLaunched() {
 int rank() { return wasLaunched() ? static_cast<int>(Channel::world().self()) : 0; }
 
 int size() { return wasLaunched() ? static_cast<int>(Channel::world().size()) : 1; }
+
+int localRank() { return numberFromLauncher("OMPI_COMM_WORLD_LOCAL_RANK", rank()); }
+
+int localSize() { return std::max(1, numberFromLauncher("OMPI_COMM_WORLD_LOCAL_SIZE", 1)); }
 
 std::vector<std::string> allGather(std::string_view bytes) {
   if (!wasLaunched())

@@ -11,6 +11,9 @@ namespace ingot::mpi {
 bool wasLaunched();
 int rank();
 int size();
+/// The same among the ranks that share this machine.
+int localRank();
+int localSize();
 
 // All ranks make these calls in the same order, from one thread at a time. They throw DeviceFailed
 // if a rank has ended instead.

@@ -1,6 +1,7 @@
 #include "Compiler/MeshRunner.h"
 
 #include "Runtime/MeshTensor.h"
+#include "Support/Machine.h"
 #include "Support/PoolShares.h"
 #include "Testing/Expectations.h"
 #include "Testing/Networks.h"
@@ -139,6 +140,12 @@ TEST(MeshRunner, RefusesWhatDoesNotFit) {
   MeshJob job = accumulatingJob();
   job.devices.pop_back();
   EXPECT_ERROR(MeshRunner{job}, "the mesh has 3 devices, and the job 2");
+}
+
+TEST(MeshRunner, DevicesOnTheHostShareItsMemory) {
+  MeshJob job = accumulatingJob();
+  job.variables.push_back({"half of the memory", {U8, {usableMemory() / 2}}});
+  EXPECT_ERROR(MeshRunner{job}, "the least that would do");
 }
 
 /// The sum of a table's entries, which fails on the device that gets an index out of range.
