@@ -43,7 +43,7 @@ public:
         parts_(std::max<size_t>(parts, 1)), replicas_(replicas), written_(steps_),
         lastRead_(steps_), crossing_(steps_ + 1), seenIn_(slicer.graph().size()) {
     for (size_t step = 0; step < steps_; ++step) {
-      for (Value result : slicer.steps()[step].group.root().allResults()) {
+      for (Value result : slicer.steps()[step].group.results()) {
         const std::vector<size_t> &readers = slicer.readersOf(result);
         Intermediate tensor{step, roundUp(result.type().bytes(), cacheLineBytes),
                             !slicer.isOutput(result)};

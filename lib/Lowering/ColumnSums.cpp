@@ -60,6 +60,13 @@ bool isSumOfElementwise(const Group &group) {
 bool canCarry(const Group &carrier, const Group &sum, PartsOfAnchor partsOf) {
   const Node &root = carrier.root();
   const Shape &shape = sum.root().operands[0].shape();
+  // Such as a concatenation that is written in place: a slice of the program may have to make it.
+  auto comesLater = [&](Value x) {
+    const Node &source = storageOf(x).node();
+    return needsKernel(source) && source.id > root.id;
+  };
+  if (std::ranges::any_of(sum.operands, comesLater))
+    return false;
   if (root.as<ColumnSums>())
     return root.operands[0].shape() == shape && root.result().type() == sum.root().result().type();
   int64_t parts = sum.root().as<ColumnSums>()->parts;
@@ -128,15 +135,6 @@ void attachColumnSums(const Graph &graph, std::vector<Group> &groups, PartsOfAnc
       carry(*writer, std::exchange(group, {}));
   }
   std::erase_if(groups, [](const Group &group) { return group.members.empty(); });
-}
-
-std::vector<Group> detachColumnSums(Group &group) {
-  std::erase_if(group.operands, [&](Value operand) {
-    return std::ranges::none_of(group.members, [&](const Group::Member &member) {
-      return std::ranges::count(member.node->operands, operand) > 0;
-    });
-  });
-  return std::exchange(group.sums, {});
 }
 
 } // namespace ingot

@@ -28,7 +28,5 @@ Function splitColumnSums(const Function &function, PartsOfAnchor partsOf);
 
 /// Moves each group that ends in ColumnSums to the `sums` of another, where there is one.
 void attachColumnSums(const Graph &graph, std::vector<Group> &groups, PartsOfAnchor partsOf);
-/// Undoes that for one group, and returns those that it carried.
-std::vector<Group> detachColumnSums(Group &group);
 
 } // namespace ingot

@@ -1,6 +1,5 @@
 #include "Lowering/ProgramSlicer.h"
 
-#include "Lowering/ColumnSums.h"
 #include "Lowering/Concatenations.h"
 #include "Ops/Movement.h"
 
@@ -10,12 +9,23 @@
 namespace ingot {
 namespace {
 
+/// Its own, and then those of the sums that it carries.
+std::vector<const Node *> nodesOf(const Group &group) {
+  std::vector<const Node *> nodes;
+  for (const Group::Member &member : group.members)
+    nodes.push_back(member.node);
+  for (const Group &sum : group.sums)
+    for (const Group::Member &member : sum.members)
+      nodes.push_back(member.node);
+  return nodes;
+}
+
 /// `groups` in order, with a group of its own for each node that they leave out.
 std::vector<Group> completed(const Graph &graph, std::vector<Group> groups) {
   std::vector<bool> isMember(graph.size());
   for (const Group &group : groups)
-    for (const Group::Member &member : group.members)
-      isMember[member.node->id] = true;
+    for (const Node *node : nodesOf(group))
+      isMember[node->id] = true;
   for (Group &single : oneGroupPerNode(graph))
     if (!isMember[single.root().id])
       groups.push_back(std::move(single));
@@ -32,12 +42,12 @@ public:
       : slicer_(slicer), selection_(selection), to_(to) {
     for (size_t step : selection) {
       const Group &group = slicer.steps_[step].group;
-      for (const Group::Member &member : group.members) {
-        for (Value operand : member.node->operands)
+      for (const Node *node : nodesOf(group)) {
+        for (Value operand : node->operands)
           fetch(operand);
-        copy(*member.node);
+        copy(*node);
       }
-      for (Value result : group.root().allResults())
+      for (Value result : group.results())
         handOn(result);
     }
   }
@@ -50,6 +60,8 @@ public:
     for (Values *values : {&group.operands, &group.overwritable})
       for (Value &value : *values)
         value = map(value);
+    for (Group &sum : group.sums)
+      sum = map(std::move(sum));
     return group;
   }
 
@@ -113,10 +125,7 @@ ProgramSlicer::ProgramSlicer(Program whole) : whole_(std::move(whole)), uses_(gr
     seconds[call.group.root().id] = call.seconds;
     if (call.group.slot)
       concatenatesInPlace_ = isWrittenInPlace[call.group.slot->whole.node().id] = true;
-    Group alone = call.group;
-    for (Group &sum : detachColumnSums(alone))
-      groups.push_back(std::move(sum));
-    Group &group = groups.emplace_back(std::move(alone));
+    Group &group = groups.emplace_back(call.group);
     group.slot.reset();
     if (isWrittenInPlace[group.root().id]) // It needs all of its operands again.
       groups.pop_back();
@@ -124,7 +133,7 @@ ProgramSlicer::ProgramSlicer(Program whole) : whole_(std::move(whole)), uses_(gr
   for (Group &group : completed(graph(), std::move(groups))) {
     for (Value operand : group.operands)
       uses_[storageOf(operand)].readers.push_back(steps_.size());
-    for (Value result : group.root().allResults())
+    for (Value result : group.results())
       uses_[result].writer = steps_.size();
     double time = seconds[group.root().id];
     steps_.push_back({std::move(group), time});

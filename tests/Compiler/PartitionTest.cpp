@@ -190,6 +190,27 @@ TEST_F(Partitioner, RandomGraphsKeepEveryBitAtEveryPrecision) {
   }
 }
 
+TEST_F(Partitioner, SumsThatRideOnAConvolutionKeepEveryBit) {
+  Function function("f");
+  Builder b(function);
+  Value x = b.input("x", {ElemKind::F32, {1, 29, 31, 16}});
+  for (int64_t size : {3, 1}) {
+    x = b.conv(x, b.constant(randomTensor(random, {ElemKind::F32, {16, size, size, 16}})));
+    x = x * b.mean(x, {1, 2}, true);
+  }
+  b.output("y", x);
+  Tensors inputs = randomInputs(random, function);
+  add(function, cpus({0}));
+  Tensor whole = run(inputs).outputs.at("y");
+  for (unsigned count : {2, 5}) {
+    add(function, Configs(count), {.partition = {.parts = count}});
+    ExecutionContext split = run(inputs);
+    EXPECT_TRUE(identical(split.outputs.at("y"), whole)) << count;
+    EXPECT_THAT(split.kernelTimes,
+                testing::Contains(testing::Field(&KernelTime::operators, "Conv+ColumnSums")));
+  }
+}
+
 TEST_F(Partitioner, RandomGraphsOnRandomDevicesMatchTheReference) {
   int splits = 0;
   for (int trial = 0; trial < 30; ++trial) {
