@@ -21,18 +21,6 @@ namespace {
 using Role = StepVariable::Role;
 using Tensors = Trainer::Tensors;
 
-void requireSensible(const TrainingConfig &config) {
-  if (config.stages == 0)
-    fail(ErrorCode::InvalidArgument, "a step needs at least one stage");
-  auto requireFrom = [](std::string_view name, double value, double least) {
-    if (!std::isfinite(value) || value < least)
-      fail(ErrorCode::InvalidArgument, "{} must be a number from {}, not {}", name, least, value);
-  };
-  requireFrom("the momentum", config.momentum, 0);
-  requireFrom("the weight decay", config.weightDecay, 0);
-  requireFrom("the paging factor", config.pagingFactor, 1);
-}
-
 void requireFit(const Tensors &inputs, const std::vector<Port> &ports) {
   for (const auto &[name, type] : ports) {
     auto given = inputs.find(name);
@@ -156,7 +144,9 @@ Tensors Trainer::State::runStages(std::span<const Tensors> batches, double rate,
 
 Trainer::Trainer(const Function &model, const TrainingConfig &config)
     : state_(std::make_unique<State>()) {
-  requireSensible(config);
+  if (!std::isfinite(config.pagingFactor) || config.pagingFactor < 1)
+    fail(ErrorCode::InvalidArgument, "the paging factor must be a number from 1, not {}",
+         config.pagingFactor);
   auto [job, rows, inputs] = splitBatch(model, config);
   State &state = *state_;
   state.rows = rows;
@@ -169,7 +159,6 @@ Trainer::Trainer(const Function &model, const TrainingConfig &config)
   if (config.usesMpi)
     requireAlikeOnAllRanks(digestOfInitialValues(step.variables),
                            "the ranks start from different parameters");
-  job.compilation.precisionConfig = {}; // The step has its precision already.
   if (step.accumulate)
     job.functions.push_back(std::move(*step.accumulate));
   job.functions.push_back(std::move(step.update));
