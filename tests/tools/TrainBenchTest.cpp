@@ -201,6 +201,10 @@ TEST_F(TrainBench, FineTunesABuiltInNetworkForImageClassifier) {
             "-use-imagenet-normalization -topk=3");
   EXPECT_THAT(result.out, HasSubstr("\tgreen")) << result.err;
 
+  result =
+      run(flags + "--weights=first/latest/model.safetensors --model_dir=second --eval_dir=val");
+  EXPECT_THAT(result.out, HasSubstr("Evaluation after step 0")) << result.err;
+
   // What is not trained keeps its last layer.
   result = run(flags + "--weights=first/latest/model.safetensors --eval_dir=val --forward_only");
   EXPECT_THAT(result.err, HasSubstr("the data has only 3 of the model's 5 classes"));
@@ -211,6 +215,22 @@ TEST_F(TrainBench, TheLayoutDoesNotChangeTheData) {
                       "--forward_only --backend=Interpreter ";
   EXPECT_THAT(lossesWith(flags + "--data_format=channels_first"),
               near(lossesWith(flags + "--data_format=NHWC")));
+}
+
+TEST_F(TrainBench, ForwardOnlyTakesTheDtype) {
+  std::string flags = onCpu + "--forward_only --train_steps=1 --device_num=2 --batch_size=3 ";
+  Numbers full = lossesWith(flags);
+  Numbers halves = lossesWith(flags + "--dtype=bf16");
+  EXPECT_THAT(halves, near(full, 0.02));
+  EXPECT_THAT(halves, testing::Not(near(full, 1e-6)));
+}
+
+TEST_F(TrainBench, ForwardOnlyLeavesTheTrainingModeOfAnOnnxFile) {
+  fs::copy("Training/references/training.onnx", folder / "training.onnx");
+  Numbers losses =
+      lossesWith("--model=training.onnx --backend=Interpreter --forward_only --train_steps=2");
+  ASSERT_EQ(losses.size(), 2);
+  EXPECT_EQ(losses[0], losses[1]);
 }
 
 TEST_F(TrainBench, AutomaticModeFitsTheMemory) {
@@ -245,6 +265,7 @@ TEST_F(TrainBench, RefusesBadInput) {
            {"--model_dir=", "-model_dir is empty"},
            {"--model_dir=small.ingot/run", "cannot write"},
            {"--image_size=9", "takes f32[2,3,8,8], not f32[2,3,9,9]"},
+           {"--data_format=NHWC", "contradicts the model \"small\", which takes NCHW"},
            {"--num_classes=4", "--num_classes is 4, but the model \"small\" has 3"},
            {"--outputs=conv", "a classifier gives [2,classes] floats"},
            {"--data_dir=absent", "absent: cannot list"},

@@ -4,7 +4,6 @@
 #include "Common/DeviceList.h"
 #include "Common/Flags.h"
 #include "Runtime/MpiJob.h"
-#include "TrainBench/Ranks.h"
 
 #include <glog/logging.h>
 
@@ -40,7 +39,7 @@ std::vector<DeviceConfig> gpusOf(const std::string &backend, size_t count) {
          deviceNum.spelling, count, ids.size(), backend,
          gpuIds.empty() ? "of this machine" : "that --gpu_id names");
   std::vector<DeviceConfig> gpus(count == 0 ? ids.size() : count);
-  for (size_t next = rankOnThisMachine() * gpus.size(); DeviceConfig & gpu : gpus)
+  for (size_t next = mpi::localRank() * gpus.size(); DeviceConfig & gpu : gpus)
     gpu = {backend, ids[next++ % ids.size()]};
   return gpus;
 }

@@ -1,5 +1,6 @@
 #include "TrainBench/Engine.h"
 
+#include "Compiler/Compile.h"
 #include "Training/BatchSplit.h"
 
 #include <malloc.h>
@@ -36,11 +37,20 @@ private:
   std::optional<Trainer> trainer_;
 };
 
+Function withPrecision(Function model, PrecisionConfig precision) {
+  if (precision.floatKind == ElemKind::F32)
+    return model;
+  for (const char *layer : {Network::lossLayer, Network::accuracyLayer})
+    precision.keepOriginalPrecision.emplace_back(layer);
+  return prepare(std::move(model), precision);
+}
+
 class ForwardEngine final : public Engine {
 public:
   ForwardEngine(Function model, const TrainingConfig &config) {
     BatchSplit split = splitBatch(model, config);
-    split.job.functions.push_back(std::move(model));
+    split.job.functions.push_back(
+        withPrecision(std::move(model), config.compilation.precisionConfig));
     portion.rows = split.rows;
     description = runner_.emplace(std::move(split.job)).plan();
   }

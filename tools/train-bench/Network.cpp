@@ -15,14 +15,24 @@ namespace {
 
 bool isChannelCount(std::optional<int64_t> extent) { return extent == 1 || extent == 3; }
 
+/// --data_format decides only where the model's input leaves a doubt.
+bool takesChannelsLast(const Model &model, std::optional<bool> wanted) {
+  bool isLast = isChannelCount(model.fixedImageExtent(3));
+  if (isLast == isChannelCount(model.fixedImageExtent(1)))
+    return wanted.value_or(false);
+  if (wanted && wanted != isLast)
+    fail(ErrorCode::InvalidArgument, "--data_format contradicts the model {}, which takes {}",
+         quote(model.name()), isLast ? "NHWC" : "NCHW");
+  return isLast;
+}
+
 ImageForm imageFormOf(const Model &model, const RunOptions &options) {
   const std::vector<onnx::PortDef> &inputs = model.inputs();
   if (inputs.size() != 1 || (inputs[0].dimensions && inputs[0].dimensions->size() != 4))
     fail(ErrorCode::Unsupported, "the model {} must have one input, a batch of images with 4 axes",
          quote(model.name()));
   ImageForm form;
-  form.channelsLast = options.channelsLast.value_or(isChannelCount(model.fixedImageExtent(3)) &&
-                                                    !isChannelCount(model.fixedImageExtent(1)));
+  form.channelsLast = takesChannelsLast(model, options.channelsLast);
   Preprocessing imagenet = model.imagenetPreprocessing();
   auto sideAt = [&](size_t axis) {
     return options.imageSize.value_or(model.fixedImageExtent(axis).value_or(imagenet.cropHeight));
@@ -57,11 +67,9 @@ Value logitsOf(const Function &function) {
 
 } // namespace
 
-Network::Network(const RunOptions &options, std::optional<int64_t> dataClasses)
+Network::Network(const RunOptions &options, std::optional<int64_t> dataClasses, bool areLearned)
     : options_(options) {
-  // A new last layer is of use only if it will be trained.
-  bool keepsLastLayer =
-      !options.shared.weights.empty() && (options.isForwardOnly || options.dataDir.empty());
+  bool keepsLastLayer = !options.shared.weights.empty() && !areLearned;
   classes_ = options.classes.value_or(keepsLastLayer ? 0 : dataClasses.value_or(0));
   Model model = open(true);
   name_ = model.name();
@@ -88,7 +96,7 @@ Model Network::open(bool readsWeights) const {
           {.classes = classes_,
            .seed = options_.training.seed,
            .takesChannelsLast = options_.channelsLast.value_or(true),
-           .isForTraining = !options_.isForwardOnly}};
+           .isForTraining = true}};
 }
 
 Function Network::inference(std::optional<int64_t> batch, bool readsWeights) const {
@@ -114,9 +122,9 @@ Function Network::withLoss(int64_t batch) const {
   function.graph().clearOutputs();
   Builder b(function);
   Value labels = b.input(labelsInput, {ElemKind::I64, {batch}});
-  b.output("loss", b.name("train-bench/loss", b.softmaxCrossEntropy(logits, labels)));
+  b.output("loss", b.name(lossLayer, b.softmaxCrossEntropy(logits, labels)));
   Value isRight = equal(squeeze(argExtreme(Opcode::Max, logits, 1), 1), labels);
-  b.output("accuracy", b.name("train-bench/accuracy", b.mean(cast(isRight, ElemKind::F32), {0})));
+  b.output("accuracy", b.name(accuracyLayer, b.mean(cast(isRight, ElemKind::F32), {0})));
   return function;
 }
 

@@ -9,9 +9,12 @@ namespace ingot {
 class Network {
 public:
   static constexpr const char *labelsInput = "train-bench/labels";
+  static constexpr const char *lossLayer = "train-bench/loss";
+  static constexpr const char *accuracyLayer = "train-bench/accuracy";
 
-  /// The data has `dataClasses`, if it is not synthetic.
-  Network(const RunOptions &options, std::optional<int64_t> dataClasses);
+  /// The data has `dataClasses`, if it is not synthetic. Only if they `areLearned`, in this run or
+  /// in the one that it resumes, do they replace the last layer of --weights.
+  Network(const RunOptions &options, std::optional<int64_t> dataClasses, bool areLearned);
 
   const std::string &name() const { return name_; }
   const std::string &imagesInput() const { return imagesInput_; }

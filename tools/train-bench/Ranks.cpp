@@ -3,7 +3,6 @@
 #include "Runtime/MpiJob.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 
 namespace ingot {
@@ -15,11 +14,6 @@ double sumOverRanks(double number) {
 
 double mostOfRanks(double number) {
   return std::ranges::max(mpi::allGather(std::span(&number, 1)));
-}
-
-unsigned rankOnThisMachine() {
-  const char *rank = std::getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-  return rank ? std::strtoul(rank, nullptr, 10) : mpi::rank();
 }
 
 } // namespace ingot

@@ -6,7 +6,4 @@ namespace ingot {
 double sumOverRanks(double number);
 double mostOfRanks(double number);
 
-/// Among the ranks that share this machine.
-unsigned rankOnThisMachine();
-
 } // namespace ingot

@@ -86,10 +86,12 @@ private:
       classNames = data_.emplace(options_.dataDir).classNames();
     else if (hasClassesFile())
       classNames = readClassNames(classesFile());
+    bool areLearned = !classNames.empty() && !options_.isForwardOnly;
     if (!options_.evalDir.empty())
       classNames = heldOut_.emplace(options_.evalDir, classNames).classNames();
     network_.emplace(options_,
-                     classNames.empty() ? std::nullopt : std::optional(std::ssize(classNames)));
+                     classNames.empty() ? std::nullopt : std::optional(std::ssize(classNames)),
+                     areLearned);
     if (int64_t channels = network_->imageForm().channels;
         (data_ || heldOut_) && channels != 1 && channels != 3)
       fail(ErrorCode::Unsupported, "the model {} takes {} channels, and images have 1 or 3",
