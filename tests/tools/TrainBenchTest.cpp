@@ -242,6 +242,20 @@ TEST_F(TrainBench, AutomaticModeFitsTheMemory) {
   EXPECT_LE(result["peak_device_bytes"], 1 << 20);
 }
 
+TEST_F(TrainBench, AutomaticModePassesOverABatchThatBatchNormRefuses) {
+  Module module;
+  Builder b(module.addFunction("pooled"));
+  auto ones = [&](const std::string &name) {
+    return b.parameter(name, Tensor::fromValues({ElemKind::F32, {3}}, {1, 1, 1}));
+  };
+  Value means = b.mean(b.input("images", {ElemKind::F32, {2, 3, 2, 2}}), {2, 3});
+  b.output("logits", b.batchNorm(means, ones("scale"), ones("shift"), ones("mean"), ones("var")));
+  folder.write("pooled.ingot", toText(module));
+  json result = runForJson(
+      "-m pooled.ingot --backend=Interpreter --auto_mode --global_batch_size=17 --train_steps=1");
+  EXPECT_EQ(result["config"]["stage_num"], 1);
+}
+
 TEST_F(TrainBench, RefusesBadInput) {
   makeFolder(folder / "gaps/empty");
   paintFolder("more", 1);

@@ -55,7 +55,8 @@ public:
     auto attempt = [&](int64_t choice) {
       return tryPlan({devices, divideRows(global_ / choices[choice], speeds), choices[choice]});
     };
-    int64_t start = 0;
+    // BatchNorm may refuse a stage of one image, so that is only tried as a smaller batch.
+    int64_t start = choices.size() > 1 && choices[0] == global_ ? 1 : 0;
     while (start + 1 < std::ssize(choices) &&
            global_ / choices[start + 1] <= firstBatchSize * std::ssize(speeds))
       ++start;
@@ -101,7 +102,7 @@ private:
   Timed tryPlan(const Plan &plan) try {
     return {plan, trials_.time(plan)};
   } catch (const Error &error) {
-    if (error.code() != ErrorCode::OutOfMemory)
+    if (error.code() != ErrorCode::OutOfMemory && plan.stageSize() > 1)
       throw;
     obstacle_ = Error(error.code(), fmt::format("--auto_mode finds no plan that fits: with {}: {}",
                                                 plan.flags(), error.what()));
