@@ -131,7 +131,9 @@ private:
     function =
         chooseProviders(function, target_, mustBeStored ? CpuKernels::Generated : config_.kernels,
                         tuner ? &*tuner : nullptr, packing, cycles);
-    function = splitColumnSums(repeatWidenings(foldConstants(std::move(function))), sumPartsOf);
+    function = repeatWidenings(foldConstants(std::move(function)));
+    if (!target_.isMicrocontroller) // It has one thread, and no f64.
+      function = splitColumnSums(function, sumPartsOf);
     Program program = buildProgram(std::move(function), [](const Graph &graph) {
       std::vector<Group> groups = fuse(graph);
       attachColumnSums(graph, groups, sumPartsOf);
