@@ -43,11 +43,14 @@ class Bench:
         result: Result = run_for_json("train-bench", [*command, *flags])
         return result
 
-    def pytorch(self, precision: str, form: str) -> Result:
+    def pytorch(self, precision: str, form: str, variables: dict[str, str]) -> Result:
         worker = [sys.executable, "-m", "harness.torch_trainer"]
         settings = [precision, "2", "16", str(self.arguments.steps), form]
         result: Result = run_for_json(
-            "PyTorch", [*worker, *settings], cwd=cli.REPOSITORY / "benchmarks"
+            "PyTorch",
+            [*worker, *settings],
+            cwd=cli.REPOSITORY / "benchmarks",
+            env=os.environ | variables,
         )
         return result
 
@@ -95,8 +98,8 @@ class Bench:
 
         for precision in ["fp32", "bf16"] if machine.has_bf16() else ["fp32"]:
             runs: dict[str, Callable[[], Result]] = {
-                f"PyTorch {precision}, {form}": partial(self.pytorch, precision, form)
-                for form in FORMS
+                f"PyTorch {precision}, {form}": partial(self.pytorch, precision, form, variables)
+                for form, variables in FORMS.items()
                 if self.arguments.forms.search(form)
             }
             runs[f"Ingot {precision}"] = partial(
@@ -124,8 +127,10 @@ class Bench:
             }
         )
         compare_losses("Ranks and devices", best["two ranks"], best["two devices"])
-        three = self.ingot("--device_num=3", "--batch_size=16")
-        compare_losses("3x16 and 1x48", three, self.ingot("--batch_size=48"))
+        for optimizer in ("adagrad", "sgd"):
+            run = partial(self.ingot, f"--optimizer={optimizer}")
+            three = run("--device_num=3", "--batch_size=16")
+            compare_losses(f"3x16 and 1x48 with {optimizer}", three, run("--batch_size=48"))
 
     def auto(self) -> None:
         runs: dict[str, Callable[[], Result]] = {

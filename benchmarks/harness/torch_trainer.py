@@ -13,7 +13,19 @@ import torch
 import torchvision
 
 WARM_UP_STEPS = 2
-FORMS = ["channels last", "channels first", "torch.compile"]
+# By default glibc gives each large tensor's pages back, and they fault again in the next step.
+KEPT_HEAP = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
+# Each with the environment that it needs.
+FORMS = {
+    "channels last": {},
+    "channels first": {},
+    "channels last, kept heap": KEPT_HEAP,
+    "torch.compile, kept heap": KEPT_HEAP,
+}
 
 
 def main(precision: str, threads: str, batch: str, steps: str, form: str) -> None:
@@ -21,7 +33,7 @@ def main(precision: str, threads: str, batch: str, steps: str, form: str) -> Non
     layout = torch.contiguous_format if form == "channels first" else torch.channels_last
     model = torchvision.models.resnet50().to(memory_format=layout)
     optimizer = torch.optim.Adagrad(model.parameters(), lr=0.01, fused=True)
-    if form == "torch.compile":
+    if form.startswith("torch.compile"):
         model = torch.compile(model)
     images = torch.randn(int(batch), 3, 224, 224).to(memory_format=layout)
     labels = torch.randint(1000, (int(batch),))

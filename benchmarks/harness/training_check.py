@@ -59,7 +59,7 @@ def relative_errors(
     and of that in BatchNorm's statistics. `command` is train-steps."""
     torch.manual_seed(seed)
     start = torchvision.models.resnet50()
-    # With branches at full strength, three steps amplify any rounding to errors of 10% and more.
+    # Branches at full strength would amplify any rounding, and that would hide a real error.
     for name, parameter in start.named_parameters():
         if name.endswith("bn3.weight"):
             nn.init.constant_(parameter, 0.25)
