@@ -68,8 +68,9 @@ TEST(Target, WhatCannotBeHadIsNamed) {
   EXPECT_ERROR(runnableTarget({"", "+avx3"}), "-mattr: there is no processor feature \"avx3\"");
   EXPECT_ERROR(runnableTarget({"", "-sse2"}), "baseline");
   EXPECT_ERROR(runnableTarget({"i386"}), "baseline");
-  if (!describeTarget({}).amx.int8)
+  if (!describeTarget({}).amx.int8) {
     EXPECT_ERROR(runnableTarget({"", "+amx-int8"}), "which this processor lacks");
+  }
 }
 
 #endif
