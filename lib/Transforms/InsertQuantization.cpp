@@ -1,6 +1,7 @@
 #include "IR/Rewrite.h"
 #include "Ops/Conv.h"
 #include "Ops/DotProduct.h"
+#include "Ops/Dropout.h"
 #include "Ops/MatMul.h"
 #include "Ops/Mean.h"
 #include "Ops/Movement.h"
@@ -48,7 +49,8 @@ const char *obstacleTo(const Node &node) {
 
 /// The value whose name a profile has for the elements of `value`.
 Value profiledValue(Value value) {
-  while (value.name().empty() && (producer<Transpose>(value) || producer<Reshape>(value)))
+  while (value.name().empty() &&
+         (producer<Transpose>(value) || producer<Reshape>(value) || producer<Dropout>(value)))
     value = operandOf(value);
   return value;
 }
