@@ -41,7 +41,7 @@ constexpr auto precisions = std::to_array<Precision>({{"fp32", ElemKind::F32},
                                                       {"int8-fp16", ElemKind::F16, true}});
 
 template <typename T>
-std::vector<T> valuesOr(const ListFlag<T> &flag, std::vector<T> defaults) {
+std::vector<T> valuesOr(const ListFlag<T> &flag, const std::vector<T> &defaults) {
   return flag.empty() ? defaults : *flag;
 }
 
