@@ -69,6 +69,22 @@ public:
   Value batchNorm(Value x, Value scale, Value bias, Value mean, Value variance,
                   double epsilon = 1e-5, int64_t axis = -1);
 
+  // complex64 can be added, subtracted, multiplied, divided, negated, summed and moved. `cast`
+  // makes it from real numbers, and keeps its real part.
+  Value complex(Value real, Value imaginary);
+  Value real(Value z);
+  Value imaginary(Value z);
+  Value conjugate(Value z);
+
+  /// The discrete Fourier transform of complex64, along axes of any length. As in NumPy, only the
+  /// inverse divides by the number of points.
+  Value fft(Value z, Shape axes);
+  Value inverseFft(Value z, Shape axes);
+  /// From f32. Of the n frequencies along the last of `axes`, it keeps the first n / 2 + 1.
+  Value realFft(Value x, Shape axes);
+  /// `length` is that n.
+  Value inverseRealFft(Value z, Shape axes, int64_t length);
+
   /// In training, zeroes each element with the probability `rate` and scales up the others.
   /// Otherwise it changes nothing.
   Value dropout(Value x, double rate);

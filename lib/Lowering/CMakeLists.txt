@@ -5,6 +5,7 @@ ingot_library(Lowering
           Widenings.cpp
           RowRegions.cpp RowStages.cpp
           Transfers.cpp
+          Fft/LongTransforms.cpp Fft/Plan.cpp Fft/Stage.cpp
           Schedule/Offsets.cpp
           Schedule/Order.cpp
           Schedule/Overlap.cpp

@@ -1,6 +1,7 @@
 #include "Lowering/Concatenations.h"
 
 #include "Lowering/ColumnSums.h"
+#include "Lowering/Fft/Stage.h"
 #include "Lowering/RowStages.h"
 #include "Ops/Lookup.h"
 #include "Tensor/Indexing.h"
@@ -19,6 +20,13 @@ int64_t rebased(int64_t flat, const Shape &shape, const Index &strides) {
   return offset;
 }
 
+bool canWriteIntoSlot(const Node &root) {
+  if (const auto *stage = root.as<fft::Stage>())
+    return stage->lines.to.pieces() == 1;
+  return root.results.size() == 1 && !root.as<Standalone>() && !root.as<RowStages>() &&
+         !root.as<ColumnSums>();
+}
+
 } // namespace
 
 void concatenateInPlace(const Graph &graph, std::vector<Group> &groups) {
@@ -27,8 +35,7 @@ void concatenateInPlace(const Graph &graph, std::vector<Group> &groups) {
   PerValue<std::vector<Group *>> writers(graph);
   for (Group &group : groups) {
     const Node &root = group.root();
-    if (root.results.size() == 1 && !root.as<Standalone>() && !root.as<RowStages>() &&
-        !root.as<ColumnSums>())
+    if (canWriteIntoSlot(root))
       writers[root.result()] = {&group};
     const auto *concat = root.as<Concat>();
     if (!concat)

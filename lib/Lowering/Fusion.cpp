@@ -2,6 +2,7 @@
 
 #include "Lowering/ColumnSums.h"
 #include "Lowering/Concatenations.h"
+#include "Lowering/Fft/Stage.h"
 #include "Lowering/RowStages.h"
 #include "Ops/Movement.h"
 #include "Ops/Reduce.h"
@@ -41,7 +42,7 @@ std::vector<bool> findStored(const Graph &graph) {
     stored[output.value.node().id] = true;
   for (const Node &node : graph.nodes()) {
     if (node.results.size() > 1 || node.as<Standalone>() || node.as<RowStages>() ||
-        node.as<ColumnSums>())
+        node.as<ColumnSums>() || node.as<fft::Stage>())
       stored[node.id] = true;
     for (Value operand : node.operands)
       if (!canInline(node, operand) || (isAnchor(node) && uses[operand] > 1))
@@ -116,6 +117,9 @@ void findOperands(Group &group) {
     if (std::ranges::count(readElsewhere, operand) == 0 &&
         operand.type().bytes() == group.root().result().type().bytes())
       group.overwritable.push_back(operand);
+  if (const auto *stage = group.root().as<fft::Stage>();
+      stage && stage->canWorkInPlace(group.operands[0].type()))
+    group.overwritable.push_back(group.operands[0]);
 }
 
 /// Where a node is computed.

@@ -2,6 +2,7 @@
 
 #include "Ops/Conv.h"
 #include "Ops/ConvGradients.h"
+#include "Ops/Fft.h"
 #include "Ops/Lookup.h"
 #include "Ops/MatMul.h"
 #include "Ops/Movement.h"
@@ -36,6 +37,14 @@ Dimensions byPosition(const Node &node) {
 Dimensions byPositionExcept(const Node &node, size_t wholeAxis) {
   Dimensions all = byPosition(node);
   all.erase(all.begin() + wholeAxis);
+  return all;
+}
+
+Dimensions ofFft(const Node &node, const Fft &fft) {
+  if (!fft.operandCuts.empty() || !fft.resultCuts.empty())
+    return {};
+  Dimensions all = byPositionExcept(node, fft.axis);
+  all.pop_back();
   return all;
 }
 
@@ -81,6 +90,8 @@ std::vector<Dimension> dimensionsOf(const Node &node) {
     return byPosition(node);
   if (node.as<Scan>() || node.as<ArgSort>())
     return byPositionExcept(node, 1);
+  if (const auto *fft = node.as<Fft>())
+    return ofFft(node, *fft);
   if (const auto *concat = node.as<Concat>())
     return byPositionExcept(node, resolveAxis(concat->axis, rank));
   if (const auto *movement = node.as<Movement>())
@@ -119,7 +130,7 @@ std::vector<std::vector<size_t>> linearOperandsOf(const Node &node) {
   const auto *movement = node.as<Movement>();
   if (hasOpcode(node, Add) || hasOpcode(node, Sub) || hasOpcode(node, Neg) || node.as<Concat>() ||
       node.as<Reshape>() || (movement && movement->fillValue() == 0) || node.as<SumPool>() ||
-      combinesBySum(node.as<Reduce>()) || combinesBySum(node.as<Scan>()))
+      node.as<Fft>() || combinesBySum(node.as<Reduce>()) || combinesBySum(node.as<Scan>()))
     return {all};
   if (hasOpcode(node, Select))
     return {{1, 2}};

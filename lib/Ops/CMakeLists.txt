@@ -6,6 +6,7 @@ ingot_library(Ops
           ConvGradients.cpp
           ConvTranspose.cpp
           Dropout.cpp
+          Fft.cpp
           Losses.cpp
           PoolGradients.cpp
           MatMul.cpp Mean.cpp Movement.cpp Operator.cpp Ordered.cpp Pool.cpp Quantize.cpp Reduce.cpp

@@ -6,6 +6,7 @@
 #include "Ops/Conv.h"
 #include "Ops/ConvGradients.h"
 #include "Ops/Dropout.h"
+#include "Ops/Fft.h"
 #include "Ops/Lookup.h"
 #include "Ops/Losses.h"
 #include "Ops/MatMul.h"
@@ -52,6 +53,7 @@ Factories listOperators() {
   add(Dequantize());
   add(Exchange());
   add(Dropout());
+  add(Fft());
   add(Gather());
   add(L2Loss());
   add(MatMul());

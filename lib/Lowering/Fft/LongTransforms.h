@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ingot/Graph.h"
+
+namespace ingot::fft {
+
+/// Rewrites each Fft that needs more than `mostPoints` into shorter ones, with ordinary nodes
+/// between them.
+Function splitLongTransforms(const Function &function, int64_t mostPoints);
+
+} // namespace ingot::fft
