@@ -72,12 +72,6 @@ public:
   CpuBackend(Target target, CpuConfig config, DumpConfig dumps)
       : target_(std::move(target)), config_(std::move(config)), dumps_(std::move(dumps)) {}
 
-  bool canRun(const Node &node) const override {
-    auto isComplex = [](Value value) { return value.kind() == ElemKind::Complex64; };
-    return std::ranges::none_of(node.operands, isComplex) &&
-           std::ranges::none_of(node.allResults(), isComplex);
-  }
-
   Program lower(Function function) const override {
     return lowerWith(Packing::Fastest, std::move(function));
   }

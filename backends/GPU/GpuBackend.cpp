@@ -9,6 +9,7 @@
 #include "Lowering/Reshapes.h"
 #include "Lowering/Widenings.h"
 #include "Ops/Collectives.h"
+#include "Ops/Complex.h"
 #include "Support/Dump.h"
 #include "Transforms/Simplify.h"
 
@@ -65,12 +66,6 @@ public:
       fail(ErrorCode::InvalidArgument, "CUDA: with one library forced, there is nothing to tune");
   }
 
-  bool canRun(const Node &node) const override {
-    auto isComplex = [](Value value) { return value.kind() == ElemKind::Complex64; };
-    return std::ranges::none_of(node.operands, isComplex) &&
-           std::ranges::none_of(node.allResults(), isComplex);
-  }
-
   Program lower(Function function) const override {
     Providers providers(api_, config_);
     auto wantsChunks = [&](ElemKind kind) { return providers.wantsTensorCores(kind); };
@@ -123,14 +118,12 @@ public:
 
 private:
   GpuKernel emptyKernel(const Program &program, const Program::Call &call) const {
-    for (const Group::Member &member : call.group.members)
-      if (!canRun(*member.node))
-        fail(ErrorCode::Unsupported, "{}: the {} backend has no kernels for complex64",
-             member.node->describe(), backendName(api_));
     GpuKernel kernel;
     kernel.api = api_;
-    for (size_t buffer : call.arguments)
-      kernel.arguments.push_back(program.buffers[buffer].value.type());
+    for (size_t buffer : call.arguments) {
+      Value value = program.buffers[buffer].value;
+      kernel.arguments.push_back(isComplex(value) ? pairsFor(value.shape()) : value.type());
+    }
     return kernel;
   }
 

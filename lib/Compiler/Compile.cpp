@@ -10,6 +10,7 @@
 #include "Support/Dump.h"
 #include "Support/Files.h"
 #include "Support/Memory.h"
+#include "Transforms/Complex.h"
 #include "Transforms/Precision.h"
 #include "Transforms/Simplify.h"
 
@@ -82,6 +83,7 @@ void replay(const std::string &name, const Transcript &transcript,
 Function prepare(Function function, const PrecisionConfig &precision, bool keepsUnquantized) {
   verify(function);
   requireValuesFitInMemory(function);
+  function = splitComplex(std::move(function));
   nameValues(function);
   checkPrecisionConfig(function, precision);
   function = simplify(std::move(function));

@@ -5,6 +5,7 @@
 #include "Compiler/UserPlacement.h"
 #include "Support/Dump.h"
 #include "Support/Memory.h"
+#include "Transforms/Complex.h"
 #include "Transforms/Simplify.h"
 
 #include <glog/logging.h>
@@ -260,6 +261,7 @@ Partition partition(Function function, const Devices &devices, const Compilation
   const PartitionConfig &config = context.partition;
   std::optional<UserPlacement> placement;
   if (!config.placement.empty()) {
+    function = splitComplex(std::move(function));
     nameValues(function);
     placement.emplace(config.placement, function, devices);
   }

@@ -4,6 +4,7 @@
 #include "Lowering/Concatenations.h"
 #include "Lowering/Fft/Stage.h"
 #include "Lowering/RowStages.h"
+#include "Ops/Complex.h"
 #include "Ops/Movement.h"
 #include "Ops/Reduce.h"
 
@@ -143,7 +144,8 @@ size_t Group::argumentFor(Value value) const {
 }
 
 bool needsKernel(const Node &node) {
-  return !node.as<Input>() && !node.as<Constant>() && !node.as<Reshape>();
+  return !node.as<Input>() && !node.as<Constant>() && !node.as<Reshape>() &&
+         !node.as<Reinterpret>();
 }
 
 // From the outputs back: a node joins its users if they all want it in the same place.

@@ -3,6 +3,7 @@
 #include "IR/Text.h"
 #include "Lowering/MemoryPlanner.h"
 #include "Ops/Collectives.h"
+#include "Ops/Complex.h"
 #include "Ops/Elementwise.h"
 #include "Ops/Movement.h"
 #include "Support/Memory.h"
@@ -15,6 +16,15 @@ namespace {
 
 using Area = Location::Area;
 
+Value copyOf(Value value, const std::string &layer) {
+  if (isComplex(value))
+    return reinterpret(copyOf(reinterpret(value), layer));
+  Graph &graph = *value.node().graph;
+  Value copy = graph.apply(Elementwise(Opcode::Cast, value.kind()), {value});
+  graph.setLayer(copy.node(), layer);
+  return copy;
+}
+
 /// Copies each output that is an input, a constant or another output, so that a kernel writes it.
 void giveOutputsOwnStorage(Graph &graph) {
   std::vector<NamedValue> outputs = graph.outputs();
@@ -22,10 +32,8 @@ void giveOutputsOwnStorage(Graph &graph) {
   graph.clearOutputs();
   for (auto [name, value] : outputs) {
     Value storage = storageOf(value);
-    if (!needsKernel(storage.node()) || std::exchange(isClaimed[storage], true)) {
-      value = graph.apply(Elementwise(Opcode::Cast, value.kind()), {value});
-      graph.setLayer(value.node(), name);
-    }
+    if (!needsKernel(storage.node()) || std::exchange(isClaimed[storage], true))
+      value = copyOf(value, name);
     graph.addOutput(name, value);
   }
 }
@@ -126,7 +134,7 @@ std::string operatorsOf(const Group &group) {
 } // namespace
 
 Value storageOf(Value value) {
-  while (producer<Reshape>(value))
+  while (producer<Reshape>(value) || producer<Reinterpret>(value))
     value = operandOf(value);
   return value;
 }

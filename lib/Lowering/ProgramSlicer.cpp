@@ -1,7 +1,6 @@
 #include "Lowering/ProgramSlicer.h"
 
 #include "Lowering/Concatenations.h"
-#include "Ops/Movement.h"
 
 #include <algorithm>
 #include <map>
@@ -87,7 +86,7 @@ private:
   /// Constants and reshapes go into every slice that uses them.
   void fetch(Value value) {
     std::vector<const Node *> reshapes;
-    for (; !copies_.contains(keyOf(value)) && producer<Reshape>(value); value = operandOf(value))
+    for (; !copies_.contains(keyOf(value)) && storageOf(value) != value; value = operandOf(value))
       reshapes.push_back(&value.node());
     if (!copies_.contains(keyOf(value))) {
       if (constantOf(value))

@@ -3,6 +3,7 @@ ingot_library(Ops
           IntegerProducts.cpp Lookup.cpp
           Axes.cpp
           Collectives.cpp
+          Complex.cpp
           ConvGradients.cpp
           ConvTranspose.cpp
           Dropout.cpp
@@ -10,5 +11,5 @@ ingot_library(Ops
           Losses.cpp
           PoolGradients.cpp
           MatMul.cpp Mean.cpp Movement.cpp Operator.cpp Ordered.cpp Pool.cpp Quantize.cpp Reduce.cpp
-          Registry.cpp Softmax.cpp Window.cpp
+          Registry.cpp Softmax.cpp Spectra.cpp Window.cpp
   USES IR)

@@ -1,8 +1,8 @@
-// Kernels know no complex numbers. They compute on "pairs": f32 with the real and the imaginary
-// part along a last axis of extent 2.
+// Between complex64 and its pairs of f32, in a graph.
 #pragma once
 
 #include "Ops/Operator.h"
+#include "Tensor/Pairs.h"
 
 namespace ingot {
 
@@ -20,11 +20,6 @@ inline bool isComplex(Value value) { return value.kind() == ElemKind::Complex64;
 /// Appends a Reinterpret.
 Value reinterpret(Value value);
 
-/// The type of the pairs for an array of this shape.
-Type pairsFor(Shape shape);
-/// The elements of a complex64 tensor, shared, as pairs.
-Tensor pairsOf(const Tensor &complex);
-
 /// From any real kind.
 Value pairsFromReal(Value x);
 /// From f32 parts of one shape.
@@ -32,5 +27,8 @@ Value pairsFromParts(Value real, Value imaginary);
 Value realPart(Value pairs);
 Value imaginaryPart(Value pairs);
 Value conjugatePairs(Value pairs);
+
+/// The pairs of the operand of a method of Builder. Throws if it is not complex.
+Value pairsOperand(Builder &b, Value z, std::string_view method);
 
 } // namespace ingot

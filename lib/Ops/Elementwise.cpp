@@ -52,6 +52,12 @@ constexpr auto opcodeFacts = std::to_array<OpcodeFacts>({
 
 const OpcodeFacts &factsOf(Opcode opcode) { return opcodeFacts[static_cast<size_t>(opcode)]; }
 
+bool takesComplex(Opcode opcode) {
+  using enum Opcode;
+  constexpr std::array opcodes = {Add, Sub, Mul, Div, Neg, Abs, Exp, Select, Cast};
+  return std::ranges::count(opcodes, opcode) > 0;
+}
+
 void requireDomain(Domain domain, ElemKind kind) {
   bool isBool = kind == ElemKind::Bool;
   require(kind != ElemKind::Complex64, "needs real numbers");
@@ -138,9 +144,12 @@ Types Elementwise::infer(const Types &operands) const {
   require(!selects || operands[0].kind() == ElemKind::Bool, "the condition must be bool");
   ElemKind kind = operands.back().kind();
   require(operands[selects ? 1 : 0].kind() == kind, "the element kinds differ");
-  requireDomain(factsOf(opcode).domain, kind);
+  if (kind != ElemKind::Complex64 || !takesComplex(opcode))
+    requireDomain(factsOf(opcode).domain, kind);
   if (opcode == Opcode::Cast)
-    requireDomain(Domain::Anything, kind = to);
+    kind = to;
+  else if (opcode == Opcode::Abs && kind == ElemKind::Complex64)
+    kind = ElemKind::F32;
   Shape shape;
   for (const Type &operand : operands)
     shape = broadcastShapes(shape, operand.shape());

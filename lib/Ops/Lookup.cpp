@@ -12,6 +12,8 @@ void requireIndices(const Type &indices) {
   require(indices.kind() == ElemKind::I64 && indices.rank() == 1, "needs a vector of i64 indices");
 }
 
+void requireReal(const Type &x) { require(x.kind() != ElemKind::Complex64, "needs real numbers"); }
+
 int64_t checkedIndex(int64_t index, int64_t extent) {
   if (index < -extent || index >= extent)
     fail(ErrorCode::InvalidArgument, "{}", indexError(extent));
@@ -49,6 +51,7 @@ void Concat::evaluate(std::span<const Tensor> operands, std::span<Tensor> result
 }
 
 Types BitCast::infer(const Types &operands) const {
+  requireReal(operands[0]);
   require(byteSize(to) == byteSize(operands[0].kind()) && (isFloat(to) || isInteger(to)),
           "cannot keep the bits as {}", to);
   return {operands[0].withKind(to)};
@@ -88,6 +91,7 @@ Types Scatter::infer(const Types &operands) const {
   requireIndices(operands[1]);
   require(operands[2] == x.withShape({operands[1].size(), x.shape()[1]}),
           "needs one row for each index");
+  requireReal(x);
   Elementwise(combiner.value_or(Opcode::Equal)).infer({x, x});
   return {x};
 }

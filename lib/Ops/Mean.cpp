@@ -11,7 +11,8 @@ int64_t Mean::count(const Type &x) const {
 
 Values Mean::decompose(Builder &b, const Values &operands) const {
   Value x = operands[0];
-  requireFloat(x.type());
+  if (x.kind() != ElemKind::Complex64)
+    requireFloat(x.type());
   ElemKind wide = arithmeticKind(x.kind()); // The sum may overflow f16 where the mean does not.
   Value sum = b.reduceSum(b.cast(x, wide), axes, keepAxes);
   return {b.cast(sum / b.scalar(wide, static_cast<double>(count(x.type()))), x.kind())};

@@ -32,7 +32,9 @@ std::vector<bool> Reduce::reducedAxes(size_t rank) const {
 
 Types Reduce::infer(const Types &operands) const {
   const Type &x = operands[0];
-  require(isFloat(x.kind()) || isInteger(x.kind()), "needs real numbers, not {}", x.kind());
+  bool sumsComplex = combiner == Opcode::Add && x.kind() == ElemKind::Complex64;
+  require(isFloat(x.kind()) || isInteger(x.kind()) || sumsComplex, "needs real numbers, not {}",
+          x.kind());
   std::vector<bool> reduced = reducedAxes(x.rank());
   Shape shape;
   for (size_t axis = 0; axis < x.rank(); ++axis)

@@ -3,6 +3,7 @@
 #include "IR/Text.h"
 #include "Ops/BatchNorm.h"
 #include "Ops/Collectives.h"
+#include "Ops/Complex.h"
 #include "Ops/Conv.h"
 #include "Ops/ConvGradients.h"
 #include "Ops/Dropout.h"
@@ -61,6 +62,7 @@ Factories listOperators() {
   add(Mean());
   add(Pad());
   add(Quantize());
+  add(Reinterpret());
   add(Reshape());
   add(Slice());
   add(Softmax());

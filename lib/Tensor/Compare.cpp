@@ -1,6 +1,7 @@
 #include "Tensor/Compare.h"
 
 #include "Tensor/Elements.h"
+#include "Tensor/Pairs.h"
 
 namespace ingot {
 
@@ -8,8 +9,10 @@ double relativeError(const Tensor &actual, const Tensor &expected) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   if (actual.shape() != expected.shape())
     return infinity;
-  std::vector<double> got = actual.toValues();
-  std::vector<double> wanted = expected.toValues();
+  std::vector<double> got = asReal(actual).toValues();
+  std::vector<double> wanted = asReal(expected).toValues();
+  if (got.size() != wanted.size())
+    return infinity;
   double squaredError = 0;
   double squaredNorm = 0;
   for (size_t index = 0; index < got.size(); ++index) {

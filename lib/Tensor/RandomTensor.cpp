@@ -1,10 +1,13 @@
 #include "Tensor/RandomTensor.h"
 
 #include "Tensor/Elements.h"
+#include "Tensor/Pairs.h"
 
 namespace ingot {
 
 Tensor randomTensor(Random &random, const Type &type) {
+  if (type.kind() == ElemKind::Complex64)
+    return reinterpret(randomTensor(random, reinterpret(type)));
   Tensor tensor(type);
   visitWideKind(type.kind(), [&]<typename Wide>(Wide) {
     std::vector<Wide> numbers(type.size());

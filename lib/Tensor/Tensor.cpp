@@ -25,7 +25,13 @@ Tensor Tensor::fromValues(Type type, const std::vector<double> &values) {
     fail(ErrorCode::InvalidArgument, "{} needs {} values, not {}", type, type.size(),
          values.size());
   Tensor tensor(std::move(type));
-  writeElements<double>(tensor, 0, values);
+  if (tensor.kind() != ElemKind::Complex64) {
+    writeElements<double>(tensor, 0, values);
+    return tensor;
+  }
+  auto *parts = reinterpret_cast<float *>(tensor.data());
+  for (size_t index = 0; index < values.size(); ++index)
+    parts[2 * index] = static_cast<float>(values[index]);
   return tensor;
 }
 

@@ -3,11 +3,13 @@
 #include "IR/Rewrite.h"
 #include "IR/Verifier.h"
 #include "Ops/Arrays.h"
+#include "Ops/Complex.h"
 #include "Ops/Movement.h"
 #include "Ops/Pool.h"
 #include "Training/MixedPrecision.h"
 #include "Training/Optimizers.h"
 #include "Training/TrainingMode.h"
+#include "Transforms/Complex.h"
 #include "Transforms/Differentiate.h"
 #include "Transforms/Simplify.h"
 
@@ -56,7 +58,7 @@ Names findParameters(const Function &model) {
   return names;
 }
 
-/// The model with the step's own inputs, and with only its scalar outputs, in f32.
+/// The model with the step's own inputs, and with only its real scalar outputs, in f32.
 Function withStepPorts(const Function &model, const Names &parameters) {
   for (const NamedValue &input : model.inputs())
     requireNotReserved(input.name);
@@ -69,7 +71,7 @@ Function withStepPorts(const Function &model, const Names &parameters) {
   std::vector<NamedValue> outputs = result.outputs();
   b.graph().clearOutputs();
   for (const auto &[name, value] : outputs) {
-    if (value.rank() != 0)
+    if (value.rank() != 0 || isComplex(value))
       continue;
     requireNotReserved(name);
     require(!parameters.contains(name), "the output {} has the name of a parameter", quote(name));
@@ -172,8 +174,9 @@ private:
 
 } // namespace
 
-TrainingStep buildStep(const Function &model, const TrainingConfig &config) {
+TrainingStep buildStep(const Function &source, const TrainingConfig &config) {
   checkConfig(config);
+  Function model = splitComplex(source);
   const PrecisionConfig &precision = config.compilation.precisionConfig;
   checkPrecisionConfig(model, precision);
   Names parameters = findParameters(model);

@@ -38,7 +38,8 @@ struct TrainingStep {
   std::vector<StepVariable> variables;
 };
 
-/// Of `config` it uses the optimizer's settings, the seed, the stages and the precision.
-TrainingStep buildStep(const Function &model, const TrainingConfig &config);
+/// Of `config` it uses the optimizer's settings, the seed, the stages and the precision. A complex
+/// parameter becomes a variable of pairs.
+TrainingStep buildStep(const Function &source, const TrainingConfig &config);
 
 } // namespace ingot

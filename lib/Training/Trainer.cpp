@@ -1,6 +1,7 @@
 #include "ingot/Training.h"
 
 #include "IR/Graph.h"
+#include "Ops/Complex.h"
 #include "Ops/Movement.h"
 #include "Runtime/MpiJob.h"
 #include "Support/Dump.h"
@@ -72,6 +73,7 @@ Tensor scalar(ElemKind kind, double value) { return Tensor::fromValues({kind, {}
 struct Trainer::State {
   std::optional<MeshRunner> runner;
   std::map<std::string, StepVariable> variables;
+  std::map<std::string, Type> complexParameters;
   CheckpointContents contents;
   std::vector<Port> inputs;
   Rows rows;
@@ -81,12 +83,14 @@ struct Trainer::State {
   /// Why the variables are of no use, if a step has failed.
   std::string damage;
 
-  /// These two are in the model's order of axes.
+  /// These two are in the model's order of axes, and in its kind.
   Tensor read(const std::string &name) const {
-    return permuted(runner->read(name), Transpose(variables.at(name).permutation).inverse());
+    Tensor value =
+        permuted(runner->read(name), Transpose(variables.at(name).permutation).inverse());
+    return complexParameters.contains(name) ? reinterpret(value) : value;
   }
   void write(const std::string &name, const Tensor &value) {
-    runner->write(name, permuted(value, variables.at(name).permutation));
+    runner->write(name, permuted(asReal(value), variables.at(name).permutation));
   }
 
   void requireUndamaged() const {
@@ -154,6 +158,9 @@ Trainer::Trainer(const Function &model, const TrainingConfig &config)
   state.stages = config.stages;
   state.usesMpi = config.usesMpi;
   state.contents.optimizer = config.optimizer;
+  for (const Node &node : model.graph().nodes())
+    if (node.as<Constant>() && isComplex(node.result()))
+      state.complexParameters[node.result().name()] = node.result().type();
 
   TrainingStep step = buildStep(model, config);
   if (config.usesMpi)
@@ -166,6 +173,8 @@ Trainer::Trainer(const Function &model, const TrainingConfig &config)
     job.variables.push_back({variable.name, variable.type});
     if (variable.role == Role::Accumulator)
       job.layouts[variable.name] = {{Spread::Kind::Terms}};
+    else if (state.complexParameters.contains(variable.name))
+      state.contents.parameters[variable.name] = state.complexParameters.at(variable.name);
     else if (variable.role == Role::Parameter)
       state.contents.parameters[variable.name] = typeInModel(variable);
     else

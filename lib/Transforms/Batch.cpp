@@ -5,7 +5,9 @@
 #include "Transforms/Batch.h"
 
 #include "Ops/Arrays.h"
+#include "Ops/Complex.h"
 #include "Ops/Conv.h"
+#include "Ops/Fft.h"
 #include "Ops/Lookup.h"
 #include "Ops/MatMul.h"
 #include "Ops/Movement.h"
@@ -31,6 +33,8 @@ Shape alignedShape(Value operand, const Node &user) {
     shape.insert(shape.begin(), user.result().rank() - shape.size(), 1);
   return shape;
 }
+
+bool isPacked(const Fft &fft) { return !fft.operandCuts.empty() || !fft.resultCuts.empty(); }
 
 class Batcher {
 public:
@@ -112,6 +116,8 @@ private:
       return !reduce->reducedAxes(operands[0].rank())[0];
     if (const auto *joined = node.as<Concat>())
       return allVary && resolveAxis(joined->axis, node.result().rank()) != 0;
+    if (const auto *fft = node.as<Fft>())
+      return fft->axis != 0 && !isPacked(*fft);
     if (node.as<MatMul>())
       return operands[1].rank() == 2 ? !varies_[operands[1]] : allVary;
     if (node.as<Conv>() || node.as<Gather>())
@@ -141,8 +147,10 @@ private:
         axis = static_cast<int64_t>(resolveAxis(axis, x.rank() - 1)) + 1;
       return axes;
     };
-    if (node.as<Elementwise>() || node.as<BitCast>())
+    if (node.as<Elementwise>() || node.as<BitCast>() || node.as<Reinterpret>())
       return to_.append(node.op, operands).result();
+    if (const auto *op = node.as<Fft>(); op && !isPacked(*op))
+      return to_.apply(Fft(op->axis + 1, op->inverse), operands);
     if (node.as<MatMul>() && allVary) { // Each request has one matrix on the right.
       int64_t depth = extent(x, -1);
       x = view(node.operands[0], {count_, x.type().size() / count_ / depth, depth});

@@ -1,5 +1,5 @@
 ingot_library(Transforms
-  SOURCES Batch.cpp Clipping.cpp
+  SOURCES Batch.cpp Clipping.cpp Complex.cpp
           CommonSubexpressions.cpp ConvertToHalf.cpp Decompose.cpp FoldChannelScales.cpp
           Differentiate.cpp
           GradientRules.cpp

@@ -4,11 +4,9 @@
 
 namespace ingot {
 
-bool hasComplex(const Function &function);
-
 /// Rewrites what is done with complex64 into the same on pairs of f32. The ports keep their types,
 /// with a Reinterpret beside each complex one. An input keeps its name, and any other complex value
 /// passes its name to its pairs. A second call changes nothing.
-Function splitComplex(const Function &function);
+Function splitComplex(Function function);
 
 } // namespace ingot

@@ -1,5 +1,7 @@
 #include "IR/Rewrite.h"
+#include "Ops/Complex.h"
 #include "Ops/Conv.h"
+#include "Ops/Fft.h"
 #include "Ops/Lookup.h"
 #include "Ops/MatMul.h"
 #include "Ops/Movement.h"
@@ -35,7 +37,7 @@ bool isSum(Value value) {
   while (onlyMoves(value.node()))
     value = operandOf(value);
   const auto *reduce = producer<Reduce>(value);
-  return producer<Scan>(value) || producer<SumPool>(value) ||
+  return producer<Scan>(value) || producer<SumPool>(value) || producer<Fft>(value) ||
          (reduce && (reduce->combiner == Opcode::Add || reduce->combiner == Opcode::Mul));
 }
 
@@ -48,9 +50,10 @@ bool isExtremeConstant(const Node &node, ElemKind kind) {
   return findOverflow(node.result(), kind) || (kind == ElemKind::F16 && size > 0 && size < 0x1p-14);
 }
 
-/// For each value, whether 16 bits may lack the range for it: a square, a sum, an exponential, an
-/// extreme constant, the masked scores of a softmax, and what follows from those. Values are
-/// trusted to be of ordinary size again at the next product, unless that takes a bare sum.
+/// For each value, whether 16 bits may lack the range for it: a square, a sum, a spectrum, a
+/// complex input, an exponential, an extreme constant, the masked scores of a softmax, and what
+/// follows from those. Values are trusted to be of ordinary size again at the next product, unless
+/// that takes a bare sum.
 PerValue<bool> findExtreme(const Graph &graph, ElemKind kind) {
   PerValue<bool> found(graph);
   for (size_t id = graph.size(); id-- > 0;) {
@@ -70,7 +73,7 @@ PerValue<bool> findExtreme(const Graph &graph, ElemKind kind) {
       isExtreme = isExtreme ||
                   (hasOpcode(node, Opcode::Mul) && node.operands[0] == node.operands[1]) ||
                   hasOpcode(node, Opcode::Exp) || (!onlyMoves(node) && isSum(node.result())) ||
-                  isExtremeConstant(node, kind) ||
+                  isExtremeConstant(node, kind) || node.as<Reinterpret>() ||
                   std::ranges::any_of(node.operands, [&](Value x) { return found[x]; });
   }
   return found;

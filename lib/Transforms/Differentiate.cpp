@@ -2,8 +2,10 @@
 
 #include "IR/Rewrite.h"
 #include "Ops/Arrays.h"
+#include "Ops/Complex.h"
 #include "Ops/Lookup.h"
 #include "Ops/Quantize.h"
+#include "Transforms/Complex.h"
 #include "Transforms/GradientRules.h"
 #include "Transforms/Simplify.h"
 
@@ -25,7 +27,7 @@ PerValue<bool> findActive(Value output, const std::set<std::string> &inputs) {
     for (Value result : node.allResults()) {
       if (!follows || !matters[result])
         continue;
-      isActive[result] = isFloat(result.kind()) && result.type().size() > 0;
+      isActive[result] = (isFloat(result.kind()) || isComplex(result)) && result.type().size() > 0;
       // Quantize gives integers, but they stand for the floats.
       if (node.as<Quantize>() ||
           (isActive[result] && node.as<Primitive>() && !hasGradientRule(node)))
@@ -138,7 +140,7 @@ private:
 Function differentiate(const Function &function, const std::string &output,
                        const std::set<std::string> &inputs, GradientUse use, double scale) {
   findActive(scalarOutput(function, output), inputs); // While a Quantize can be recognized.
-  Function primitives = decompose(function);
+  Function primitives = decompose(splitComplex(function));
   Value scalar = scalarOutput(primitives, output);
   Function result(function.name());
   Differentiator pass(primitives.graph(), result.graph(), findActive(scalar, inputs), use);

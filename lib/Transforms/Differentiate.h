@@ -12,7 +12,8 @@ using GradientUse = FunctionRef<void(Value input, Value gradient)>;
 
 /// `function` in primitives, followed by the way back from its scalar `output`, times `scale`, to
 /// the named `inputs`. Each goes to `use` as soon as its gradient is whole, after which no node
-/// reads it. An input that has no effect, or none but by way of integers, is left out.
+/// reads it. An input that has no effect, or none but by way of integers, is left out. The gradient
+/// of a complex input has that of each part as its parts.
 Function differentiate(const Function &function, const std::string &output,
                        const std::set<std::string> &inputs, GradientUse use, double scale = 1);
 

@@ -1,9 +1,11 @@
 #include "Transforms/GradientRules.h"
 
 #include "Ops/Arrays.h"
+#include "Ops/Complex.h"
 #include "Ops/Conv.h"
 #include "Ops/ConvGradients.h"
 #include "Ops/ConvTranspose.h"
+#include "Ops/Fft.h"
 #include "Ops/Lookup.h"
 #include "Ops/Movement.h"
 #include "Ops/PoolGradients.h"
@@ -213,6 +215,14 @@ Value ofPool(At at) {
                                : sumPoolGradient(at.op<Pool>(), at.fullG(), size);
 }
 
+/// The conjugate transpose of the transform's matrix is that of the other direction.
+Value ofFft(At at) {
+  Fft adjoint = at.op<Fft>();
+  adjoint.inverse = !adjoint.inverse;
+  std::swap(adjoint.operandCuts, adjoint.resultCuts);
+  return builderOf(at.g).graph().apply(adjoint, {at.fullG()});
+}
+
 // Lookups
 
 Value ofGather(At at) {
@@ -308,6 +318,9 @@ const Rules &rules() {
       {"ConvWeightsGradient", ofConvWeightsGradient},
       {"MaxPool",             ofPool},
       {"SumPool",             ofPool},
+
+      {"Fft",         ofFft},
+      {"Reinterpret", [](At at) { return reinterpret(at.fullG()); }},
 
       {"Gather",     ofGather},
       {"Scatter",    ofScatter},

@@ -7,6 +7,7 @@
 #include "Ops/Movement.h"
 #include "Ops/Pool.h"
 #include "Ops/Quantize.h"
+#include "Transforms/Complex.h"
 #include "Transforms/Precision.h"
 #include "Transforms/QuantizationParameters.h"
 #include "Transforms/Simplify.h"
@@ -156,6 +157,7 @@ Function insertQuantization(const Function &function, const PrecisionConfig &con
 }
 
 Function instrumentForProfile(Function function, Observed observed) {
+  function = splitComplex(std::move(function));
   nameValues(function);
   Graph &graph = function.graph();
   graph.removeDeadNodes();

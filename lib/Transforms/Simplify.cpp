@@ -1,6 +1,7 @@
 #include "Transforms/Simplify.h"
 
 #include "Ops/BatchNorm.h"
+#include "Ops/Complex.h"
 #include "Ops/Dropout.h"
 #include "Ops/Movement.h"
 
@@ -25,7 +26,8 @@ void nameValues(Function &function) {
   Graph &graph = function.graph();
   std::map<std::string, int> seen;
   for (const Node &node : graph.nodes()) {
-    if (node.as<Constant>() || node.as<Transpose>() || node.as<Reshape>() || node.as<Dropout>())
+    if (node.as<Constant>() || node.as<Transpose>() || node.as<Reshape>() || node.as<Dropout>() ||
+        node.as<Reinterpret>())
       continue;
     for (Value result : node.allResults()) {
       while (result.name().empty()) {

@@ -5,6 +5,7 @@
 #include "Ops/Operator.h"
 #include "Runtime/Device.h"
 #include "Tensor/Elements.h"
+#include "Transforms/Complex.h"
 #include "Transforms/Simplify.h"
 
 #include <algorithm>
@@ -31,7 +32,7 @@ std::string operatorsIn(const Function &function) {
 }
 
 Tensors evaluateDirectly(const Function &function, const Tensors &inputs) {
-  Function primitives = decompose(function);
+  Function primitives = decompose(splitComplex(function));
   PerValue<Tensor> values(primitives.graph());
   for (const Node &node : primitives.graph().nodes()) {
     Value result = node.result();
