@@ -48,6 +48,7 @@ ingot_library(CPU
           Conv/WinogradTransform.cpp
           Conv/WinogradWeights.cpp
           Conv/Xsmm.cpp
+          Fft/Block.cpp Fft/Copies.cpp Fft/Generator.cpp
           WeightsGradient/Amx.cpp
           WeightsGradient/BlockLoop.cpp
           WeightsGradient/Depthwise.cpp

@@ -2,6 +2,7 @@
 
 #include "CPU/CodeGenerator.h"
 #include "CPU/Conv/Providers.h"
+#include "CPU/Fft/Generator.h"
 #include "CPU/KernelGenerator.h"
 #include "CPU/KernelLabel.h"
 #include "CPU/ObjectCode.h"
@@ -118,6 +119,7 @@ private:
     if (config_.tune)
       tuner.emplace([this](Function trial) { return compileTrial(std::move(trial)); }, identity(),
                     config_.cacheDir);
+    function = fft::makeStages(function, fftLimitsOf(target_));
     function = fuseRows(settleReshapes(function));
     // A network that calls a library cannot be stored, and would lose its tuning.
     bool mustBeStored = config_.kernels == CpuKernels::Auto && !config_.cacheDir.empty();

@@ -2,6 +2,7 @@
 
 #include "CPU/ColumnGenerator.h"
 #include "CPU/Conv/PackedConv.h"
+#include "CPU/Fft/Generator.h"
 #include "CPU/LoopGenerator.h"
 #include "CPU/OwnKernel.h"
 #include "CPU/RowGenerator.h"
@@ -10,10 +11,8 @@
 namespace ingot::cpu {
 
 Launch generateKernel(Emitter &k, const Group &group) {
-  for (Value operand : group.operands)
-    if (operand.kind() == ElemKind::Complex64)
-      fail(ErrorCode::Unsupported, "{}: the CPU backend has no kernels for complex64",
-           group.root().describe());
+  if (group.root().as<fft::Stage>())
+    return generateFft(k, group);
   if (group.root().as<Standalone>())
     return generateStandalone(k, group);
   if (group.root().as<RowStages>())
