@@ -22,6 +22,9 @@ ingot_library(GPU
     Conv/Tiling.cpp
     Conv/TilingChoice.cpp
     Conv/WeightsGradients.cpp
+    Fft/FftKernel.cpp
+    Fft/Schedule.cpp
+    Fft/StoredLine.cpp
     Formula.cpp
     GpuBackend.cpp
     Grids.cpp

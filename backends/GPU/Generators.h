@@ -13,6 +13,9 @@ Candidate generateLoops(const Target &target, LoopNest nest, std::span<const Typ
 Candidate generateStandalone(const Target &target, const Group &group,
                              std::span<const Type> arguments, std::string &possibleError);
 
+/// A stage of a Fourier transform.
+Candidate generateFft(const Target &target, const Group &group, std::span<const Type> arguments);
+
 /// Any convolution or matmul, without tensor cores.
 Candidate generatePlainConv(const ConvStep &step);
 

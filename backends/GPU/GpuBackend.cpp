@@ -4,6 +4,7 @@
 #include "GPU/Conv/Layout.h"
 #include "GPU/Conv/Pairs.h"
 #include "GPU/Conv/WeightsGradients.h"
+#include "GPU/Fft/Schedule.h"
 #include "GPU/Generators.h"
 #include "GPU/Tuner.h"
 #include "Lowering/Reshapes.h"
@@ -48,6 +49,8 @@ std::vector<Candidate> candidatesFor(const Target &target, const Group &group, G
     candidates.push_back(generatePlainConv(step));
     return candidates;
   }
+  if (group.root().as<fft::Stage>())
+    return {generateFft(target, group, kernel.arguments)};
   if (group.root().as<Standalone>())
     return {generateStandalone(target, group, kernel.arguments, kernel.possibleError)};
   return {generateLoops(target, lowerToLoops(group), kernel.arguments)};
@@ -71,7 +74,7 @@ public:
     auto wantsChunks = [&](ElemKind kind) { return providers.wantsTensorCores(kind); };
     function = weightsGradientsAsProducts(function, wantsChunks);
     function = layOutProducts(settleReshapes(function), wantsChunks);
-    function = repeatWidenings(foldConstants(std::move(function)));
+    function = fft::makeStages(repeatWidenings(foldConstants(std::move(function))), fftLimits);
     Program program = buildProgram(std::move(function), [&](const Graph &graph) {
       return pairProducts(graph, fuse(graph),
                           [&](ElemKind kind) { return providers.wantsPairs(kind); });

@@ -42,6 +42,7 @@ struct Definition {
 
 constexpr auto definitions = std::to_array<Definition>({
     {"double", "#pragma OPENCL EXTENSION cl_khr_fp64 : enable"},
+    {"make_float2", "#define make_float2(a, b) ((float2)(a, b))"},
     {"make_uint2", "#define make_uint2(a, b) ((uint2)(a, b))"},
     {"make_uint4", "#define make_uint4(a, b, c, d) ((uint4)(a, b, c, d))"},
     {"asFloat", "#define asFloat(x) as_float((uint)(x))", "#define asFloat __uint_as_float"},

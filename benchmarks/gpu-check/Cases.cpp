@@ -2,6 +2,7 @@
 
 #include "Ops/Arrays.h"
 #include "Ops/Conv.h"
+#include "Ops/Fft.h"
 #include "Tensor/Elements.h"
 #include "Tensor/RandomTensor.h"
 
@@ -119,6 +120,35 @@ Cases indexingCases() {
   return cases;
 }
 
+Cases fftCases() {
+  constexpr double tolerance = 1e-6;
+  Cases cases;
+  // Along both axes, so that a kernel finds its lines next to each other, and its positions.
+  for (int64_t length : {7, 62, 128, 240, 256, 257, 512, 4096, 9000})
+    cases.push_back({fmt::format("length {}", length),
+                     [=](Builder &b) {
+                       Value x = b.input("x", {F32, {37, length, 2}});
+                       Value y = b.input("y", {F32, {length, 37, 2}});
+                       output(b, {b.graph().apply(Fft(1), {x}), b.graph().apply(Fft(0, true), {y})});
+                     },
+                     tolerance});
+  cases.push_back({"packed",
+                   [](Builder &b) {
+                     Fft fft(1);
+                     fft.operandCuts = {0, 32, 64, 96};
+                     fft.resultCuts = {0, 20, 39, 58, 77, 96};
+                     output(b, {b.graph().apply(fft, {b.input("x", {F32, {5, 96, 21, 2}})})});
+                   },
+                   tolerance});
+  cases.push_back({"real",
+                   [](Builder &b) {
+                     Value z = b.realFft(b.input("x", {F32, {30, 45, 64}}), {0, 1, 2});
+                     output(b, {b.real(z), b.inverseRealFft(z, {0, 1, 2}, 64)});
+                   },
+                   tolerance});
+  return cases;
+}
+
 struct Product {
   std::string name;
   /// A matmul has two weight axes, or as many as `x` if each matrix has its own.
@@ -192,6 +222,7 @@ std::vector<KernelFamily> kernelFamilies() {
           {"movement", movementCases()},
           {"reductions", reductionCases()},
           {"indexing", indexingCases()},
+          {"fft", fftCases()},
           plain("plain-conv", convolutions),
           plain("plain-grouped", grouped),
           plain("plain-matmul", matmuls),

@@ -3,6 +3,7 @@
 #include "Runtime/BundleLoader.h"
 #include "Runtime/Gpu/GpuKernel.h"
 #include "Runtime/Gpu/StoredKernels.h"
+#include "Testing/Spectra.h"
 
 namespace ingot {
 namespace {
@@ -34,6 +35,24 @@ TEST_F(GpuBundle, RunsAsTheInterpreterDoes) {
   host.runNetworkBlocking("net", context);
   EXPECT_EQ(context.device, 1U);
   EXPECT_LT(worstError(context.outputs, evaluateDirectly(function, context.inputs)), 1e-4);
+}
+
+TEST_F(GpuBundle, HoldsAFourierTransform) {
+  Function function("net");
+  Builder b(function);
+  b.output("y", b.fft(b.input("z", {ElemKind::Complex64, {3, 20}}), {1}));
+  write(std::move(function));
+
+  Random random(1);
+  Tensor pairs = randomTensor(random, {ElemKind::F32, {3, 20, 2}});
+  ExecutionContext context{.inputs = {{"z", Tensor({ElemKind::Complex64, {3, 20}}, pairs.data())}},
+                           .recordKernelTimes = true};
+  HostManager host({{"OpenCL"}});
+  host.addBundle("net", folder / "out");
+  host.runNetworkBlocking("net", context);
+  Tensor spectrum(pairs.type(), context.outputs.at("y").data());
+  EXPECT_LT(normOfError(spectrum, directSums(pairs, 1, false)), 1e-6);
+  EXPECT_THAT(context.kernelTimes, ElementsAre(testing::Field(&KernelTime::method, "5x4")));
 }
 
 TEST_F(GpuBundle, HoldsEachArchitectureWithoutAGpu) {

@@ -260,6 +260,7 @@ Lines linesOf(const Group &group) {
     to.strides = stridesOf(group.slot->whole.shape());
     to.strides.resize(extents.size());
     to.step = to.strides[stage.axis];
+    to.growth.assign(extents.size(), 0);
   }
   std::array lists = {&from.strides, &from.growth, &to.strides, &to.growth};
   if (coalesceAxes(extents, lists, 0, extents.size()) == 0) {
