@@ -3,6 +3,7 @@
 
 #include "Ops/Arrays.h"
 #include "Ops/Fft.h"
+#include "Support/FunctionRef.h"
 #include "Tensor/Indexing.h"
 
 #include <complex>
@@ -43,7 +44,7 @@ inline double normOfError(const Tensor &actual, const std::vector<double> &expec
 }
 
 inline Value transform(Value z, int64_t axis, bool inverse = false, Shape operandCuts = {},
-                Shape resultCuts = {}) {
+                       Shape resultCuts = {}) {
   Fft op(axis, inverse);
   op.operandCuts = std::move(operandCuts);
   op.resultCuts = std::move(resultCuts);
