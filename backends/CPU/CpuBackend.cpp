@@ -73,6 +73,8 @@ public:
   CpuBackend(Target target, CpuConfig config, DumpConfig dumps)
       : target_(std::move(target)), config_(std::move(config)), dumps_(std::move(dumps)) {}
 
+  bool canRun(const Node &node) const override { return !convolvesOnlyPadding(node); }
+
   Program lower(Function function) const override {
     return lowerWith(Packing::Fastest, std::move(function));
   }

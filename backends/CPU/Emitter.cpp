@@ -263,10 +263,6 @@ Condition Emitter::within(Int position, int64_t extent) {
   return {this, state_->ir.CreateICmpULT(state_->valueOf(position), state_->valueOf(extent))};
 }
 
-Condition Emitter::isAligned(Pointer address, int64_t bytes) {
-  return equal(Int(this, state_->ir.CreatePtrToInt(address.value, state_->intType)) % bytes, 0);
-}
-
 Condition Emitter::both(Condition a, Condition b) {
   return {this, state_->ir.CreateAnd(a.value, b.value)};
 }
@@ -301,16 +297,6 @@ Vec Emitter::loadInOrder(Pointer address, ElemKind kind, int lanes) {
 void Emitter::store(Pointer address, Vec vector) {
   state_->ir.CreateAlignedStore(vector.value, address.value, alignmentOf(vector.kind, target_));
 }
-
-void Emitter::stream(Pointer address, Vec vector) {
-  auto &ir = state_->ir;
-  llvm::Align alignment(vector.lanes * byteSize(vector.kind));
-  llvm::Metadata *one = llvm::ConstantAsMetadata::get(ir.getInt32(1));
-  ir.CreateAlignedStore(vector.value, address.value, alignment)
-      ->setMetadata(llvm::LLVMContext::MD_nontemporal, llvm::MDNode::get(state_->context, one));
-}
-
-void Emitter::fence() { state_->ir.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent); }
 
 void Emitter::prefetch(Pointer address) {
   if (target_.isMicrocontroller)

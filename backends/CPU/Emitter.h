@@ -124,7 +124,6 @@ public:
   Condition equal(Int a, Int b);
   /// 0 <= position < extent
   Condition within(Int position, int64_t extent);
-  Condition isAligned(Pointer address, int64_t bytes);
   Condition both(Condition a, Condition b);
   Int select(Condition condition, Int a, Int b);
   Pointer select(Condition condition, Pointer a, Pointer b);
@@ -136,10 +135,6 @@ public:
   /// A load that is not moved ahead of earlier ones. LLVM otherwise bunches neighbouring loads,
   /// which takes registers that a tile does not have.
   Vec loadInOrder(Pointer address, ElemKind kind, int lanes);
-  /// A store that passes the caches by. `address` is aligned to the vector's size, and a `fence`
-  /// must follow before another thread reads.
-  void stream(Pointer address, Vec vector);
-  void fence();
   /// Any address is allowed.
   void prefetch(Pointer address);
 

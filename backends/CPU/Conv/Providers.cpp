@@ -88,6 +88,10 @@ const Op *kernelBehind(Value result) {
 
 } // namespace
 
+bool convolvesOnlyPadding(const Node &node) {
+  return node.as<Conv>() && node.operands[0].type().size() == 0 && node.result().type().size() > 0;
+}
+
 Function chooseProviders(const Function &function, const Target &target, CpuKernels choice,
                          Tuner *tuner, Packing packing, ConvCycles &cycles) {
   std::optional<ForcedLibrary> forced;
@@ -101,7 +105,7 @@ Function chooseProviders(const Function &function, const Target &target, CpuKern
                       (node.operands[0].type().size() == 0 || node.operands[1].type().size() == 0);
     if (node.result().type().size() == 0 || isEmptySum)
       return b.constant(Tensor(node.result().type()));
-    if (node.operands[0].type().size() == 0)
+    if (convolvesOnlyPadding(node))
       fail(ErrorCode::Unsupported, "the CPU backend cannot convolve nothing but padding");
     Layer layer{node, ConvProblem::of(node),   target,
                 b,    r.map(node.operands[0]), r.map(node.operands[1])};

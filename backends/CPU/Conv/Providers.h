@@ -12,6 +12,9 @@ using ConvCycles = std::unordered_map<const Op *, double>;
 
 enum class Packing : uint8_t { Fastest, Compact };
 
+/// No method takes such a node.
+bool convolvesOnlyPadding(const Node &node);
+
 /// Replaces each Conv and MatMul by a PackedConv, and the nodes that pack its weights. Without a
 /// `tuner`, estimates decide.
 Function chooseProviders(const Function &function, const Target &target, CpuKernels choice,

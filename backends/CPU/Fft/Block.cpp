@@ -7,7 +7,6 @@
 #include <bit>
 
 namespace ingot::cpu {
-int64_t knob(const char *name, int64_t usual) { const char *v = getenv(name); return v ? atoll(v) : usual; }
 namespace {
 
 /// A short last axis would leave most lanes empty.
@@ -30,9 +29,10 @@ FftBlock::FftBlock(Emitter &k, const Group &group)
   lanes = static_cast<int>(std::min<uint64_t>(lanes, std::bit_ceil<uint64_t>(width)));
   if (k.target().isMicrocontroller || !(liesAcross(lines.from) || liesAcross(lines.to)))
     return;
-  // Memory is fast only in long rows, and the block must stay in the level-2 cache.
-  int64_t mostBlockBytes = knob("BLK", 264) << 10, longestRowBytes = knob("ROW", 2048);
-  int64_t most = std::clamp<int64_t>(mostBlockBytes / sheafBytes(), 1, longestRowBytes / slotBytes());
+  // Memory is fast only in long rows, and this block and the next must fit the level-2 cache.
+  constexpr int64_t mostBlockBytes = 132 << 10, longestRowBytes = 2048;
+  int64_t most =
+      std::clamp<int64_t>(mostBlockBytes / sheafBytes(), 1, longestRowBytes / slotBytes());
   int64_t all = ceilDiv(width, lanes);
   sheaves = ceilDiv(all, ceilDiv(all, most));
 }

@@ -1,6 +1,6 @@
-// What a task of an FFT kernel works on. A sheaf is as many lines as a vector has lanes, and a block
-// is a few neighbouring sheaves. In the thread's scratch memory, each slot of a sheaf has a vector
-// of real parts and one of imaginary parts, so that the butterflies need no shuffles.
+// What a task of an FFT kernel works on. A sheaf is as many lines as a vector has lanes, and a
+// block is a few neighbouring sheaves. In the thread's scratch memory, each slot of a sheaf has a
+// vector of real parts and one of imaginary parts, so that the butterflies need no shuffles.
 #pragma once
 
 #include "CPU/Emitter.h"
@@ -9,7 +9,9 @@
 
 namespace ingot::cpu {
 
-inline Vec constantLike(Vec like, double number) { return like.emitter->constantLike(like, number); }
+inline Vec constantLike(Vec like, double number) {
+  return like.emitter->constantLike(like, number);
+}
 
 using ComplexVec = fft::Complex<Vec>;
 

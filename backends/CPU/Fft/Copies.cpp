@@ -2,14 +2,11 @@
 #include "CPU/Conversions.h"
 #include "CPU/Fft/Block.h"
 #include "CPU/Transposition.h"
-#include "Support/Arithmetic.h"
-#include "Support/Memory.h"
 
 #include <algorithm>
 #include <bit>
 
 namespace ingot::cpu {
-int64_t knob(const char *name, int64_t usual);
 namespace {
 
 class Copier {
@@ -20,41 +17,6 @@ public:
         elementBytes_(byteSize(side.kind)) {}
 
   void emit() {
-    if (!mayStream())
-      return copyPieces();
-    k_.when(
-        k_.isAligned(block_.addressOf(side_, {}, 0, 0), cacheLineBytes),
-        [&] {
-          streams_ = true;
-          copyPieces();
-          k_.fence();
-          streams_ = false;
-        },
-        [&] { copyPieces(); });
-  }
-
-private:
-  /// Whether the result is too large for the caches, and is written in whole lines of them.
-  bool mayStream() const {
-    int64_t leastBytes = knob("NTMB", 24) << 20;
-    auto fillsLines = [&](int64_t elements) { return elements * elementBytes_ % cacheLineBytes == 0; };
-    if (loads_ || block_.stage.result.bytes() < leastBytes || !block_.liesAcross(side_) ||
-        lanes_ < 4 || !fillsLines(block_.sheaves * lanes_ * side_.parts()))
-      return false;
-    if (side_.step * elementBytes_ < knob("NTSTEP", 0)) return false;
-    return fillsLines(side_.step) && fillsLines(side_.pieceStride) &&
-           std::all_of(side_.strides.begin(), side_.strides.end() - 1, fillsLines) &&
-           std::ranges::all_of(side_.growth, fillsLines);
-  }
-
-  int64_t shortestPiece() const {
-    int64_t shortest = side_.cuts.back();
-    for (size_t cut = 1; cut < side_.cuts.size(); ++cut)
-      shortest = std::min(shortest, side_.cuts[cut] - side_.cuts[cut - 1]);
-    return shortest;
-  }
-
-  void copyPieces() {
     int64_t shortest = shortestPiece();
     bool areEven = shortest * side_.pieces() == side_.cuts.back();
     k_.loop(side_.pieces(), [&](Int piece) {
@@ -67,6 +29,14 @@ private:
     });
   }
 
+private:
+  int64_t shortestPiece() const {
+    int64_t shortest = side_.cuts.back();
+    for (size_t cut = 1; cut < side_.cuts.size(); ++cut)
+      shortest = std::min(shortest, side_.cuts[cut] - side_.cuts[cut - 1]);
+    return shortest;
+  }
+
   /// Row by row, each of which has one position of all the block's lines.
   void copyAcross(Int first, Int count) {
     int64_t width = block_.lines.extents.back();
@@ -77,9 +47,6 @@ private:
         Pointer row = piece + position * (side_.step * elementBytes_);
         Int slot = slotOf(first + position);
         auto copySheaf = [&](Int sheaf, int lanes) {
-          if (int64_t ahead = knob(loads_ ? "AHEAD" : "SAHEAD", 0); ahead && !streams_)
-            for (int64_t at = 0; at < lanes_ * side_.parts() * elementBytes_; at += 64)
-              k_.prefetch(row + sheaf * (lanes_ * side_.parts() * elementBytes_) + (ahead * side_.step * elementBytes_ + at));
           copyVector(row + sheaf * (lanes_ * side_.parts() * elementBytes_),
                      block_.slot(block_.sheaf(sheaf), slot), lanes);
         };
@@ -100,7 +67,7 @@ private:
     if (!loads_) {
       ComplexVec z = scaled(block_.load(slot));
       Vec numbers = side_.isReal ? z.re : interleaveLanes({z.re, z.im});
-      return write(memory, k_.slice(numbers, 0, parts * lines), lines == lanes_);
+      return write(memory, k_.slice(numbers, 0, parts * lines));
     }
     Vec numbers = read(memory, parts * lines);
     auto part = [&](int which) {
@@ -116,10 +83,9 @@ private:
   /// it, and the last tile of a piece overlaps the one before.
   void copyAlong(Int first, Int count) {
     int64_t width = block_.lines.extents.back();
-    int64_t tile = side_.step != side_.parts()
-                       ? 1
-                       : std::bit_floor<uint64_t>(
-                             std::clamp<int64_t>(lanes_ / side_.parts(), 1, shortestPiece()));
+    int64_t tile = side_.step != side_.parts() ? 1
+                                               : std::bit_floor<uint64_t>(std::clamp<int64_t>(
+                                                     lanes_ / side_.parts(), 1, shortestPiece()));
     Int lineBytes = (count * side_.growth.back() + side_.strides.back()) * elementBytes_;
     Pointer piece = block_.addressOf(side_, coordinates_, first, count);
     Int lastLine = Int(width - 1) - coordinates_.back();
@@ -158,7 +124,7 @@ private:
         rows.push_back(z.im);
     }
     for (auto line = lines.begin(); Vec row : transpose(std::move(rows)))
-      write(*line++, row, false);
+      write(*line++, row);
   }
 
   Int slotOf(Int position) const {
@@ -176,9 +142,8 @@ private:
     return convertValue(loadElements(memory, side_.kind, elements), ElemKind::F32);
   }
 
-  void write(Pointer memory, Vec numbers, bool isWhole) const {
-    Vec stored = toMemory(k_.cast(numbers, registerKind(side_.kind)), side_.kind);
-    streams_ &&isWhole ? k_.stream(memory, stored) : k_.store(memory, stored);
+  void write(Pointer memory, Vec numbers) const {
+    k_.store(memory, toMemory(k_.cast(numbers, registerKind(side_.kind)), side_.kind));
   }
 
   const FftBlock &block_;
@@ -188,7 +153,6 @@ private:
   std::vector<Int> coordinates_;
   int lanes_;
   int64_t elementBytes_;
-  bool streams_ = false;
 };
 
 } // namespace

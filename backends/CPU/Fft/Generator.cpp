@@ -8,7 +8,6 @@
 #include <algorithm>
 
 namespace ingot::cpu {
-int64_t knob(const char *name, int64_t usual);
 namespace {
 
 using Pass = fft::Plan::Pass;
@@ -27,7 +26,6 @@ public:
     rowBytes_ = (isAcross ? side.step : side.strides.back()) * elementBytes;
     rowLength_ = ceilDiv((isAcross ? lines : side.cuts.back()) * side.parts() * elementBytes,
                          cacheLineBytes);
-    if (rowBytes_ > knob("PFMAX", 1 << 30)) rows_ = 0;
   }
 
   /// Share `index` of `shares`.
@@ -56,9 +54,10 @@ private:
 class FftGenerator {
 public:
   FftGenerator(Emitter &k, const Group &group) : k_(k), block_(k, group), plan_(block_.stage.plan) {
-    if (knob("PF", 1) && block_.tasks() > 1)
+    if (block_.tasks() > 1)
       prefetchers_.emplace_back(block_, block_.lines.from, k.task() + 1);
-    if (knob("PFD", 0) && block_.tasks() > 1)
+    if (block_.tasks() > 1 &&
+        !block_.stage.canWorkInPlace(group.root().operands[fft::Stage::Source].type()))
       prefetchers_.emplace_back(block_, block_.lines.to, k.task());
     for (const Pass &pass : plan_.passes)
       butterflies_ += plan_.points / pass.radix * (plan_.convolves() ? 2 : 1);
@@ -73,9 +72,8 @@ public:
       plan_.convolves() ? convolve() : transform(plan_.inverse);
     });
     storeBlock(block_);
-    return {.tasks = block_.tasks(),
-            .scratchBytes = block_.scratchBytes(),
-            .method = plan_.describe()};
+    return {
+        .tasks = block_.tasks(), .scratchBytes = block_.scratchBytes(), .method = plan_.describe()};
   }
 
 private:
@@ -117,7 +115,8 @@ private:
     });
   }
 
-  fft::Numbers<Vec> twiddled(fft::Numbers<Vec> x, const Pass &pass, Int column, bool inverse) const {
+  fft::Numbers<Vec> twiddled(fft::Numbers<Vec> x, const Pass &pass, Int column,
+                             bool inverse) const {
     for (int q = 1; pass.stride > 1 && q < pass.radix; ++q) {
       ComplexVec twiddle = block_.factor(column * (pass.radix - 1) + (pass.twiddles + q - 1));
       x[q] = x[q] * (inverse ? twiddle.conjugate() : twiddle);
@@ -161,7 +160,8 @@ private:
 fft::Limits fftLimitsOf(const Target &target) {
   if (target.isMicrocontroller)
     return {.mostPoints = 1024, .largestRadix = 4};
-  return {.mostPoints = 8192, .largestRadix = (int)knob("RADIX", target.vectorRegisters / 2)};
+  // A butterfly that spills costs more than the pass that it saves.
+  return {.mostPoints = 8192, .largestRadix = target.vectorRegisters / 4};
 }
 
 Launch generateFft(Emitter &k, const Group &group) { return FftGenerator(k, group).generate(); }
