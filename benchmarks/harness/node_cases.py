@@ -71,9 +71,22 @@ def _load(file: Path) -> Any:
 
 
 def _expected_output(data_set: Path, index: int) -> Any:
-    if not re.fullmatch(r"test_qlinearmatmul_\dD_int8_float\d+", data_set.parent.name):
-        return _load(data_set / f"output_{index}.pb")
-    # The stored outputs of these four wrap around where the specification saturates.
+    if re.fullmatch(r"test_qlinearmatmul_\dD_int8_float\d+", data_set.parent.name):
+        return _saturated_product(data_set)
+    if re.fullmatch(r"test_dft_inverse(_opset19)?", data_set.parent.name):
+        return _exact_inverse_dft(data_set)
+    return _load(data_set / f"output_{index}.pb")
+
+
+def _exact_inverse_dft(data_set: Path) -> Any:
+    """The stored outputs have rounding errors above the tolerance where the transform is zero."""
+    pairs = _load(data_set / "input_0.pb").astype(np.float64)
+    signal = np.fft.ifft(pairs[..., 0] + 1j * pairs[..., 1], axis=1)
+    return np.stack([signal.real, signal.imag], axis=-1).astype(np.float32)
+
+
+def _saturated_product(data_set: Path) -> Any:
+    """The stored outputs wrap around where the specification saturates."""
     a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = (
         _load(file).astype(np.float64) for file in _numbered(data_set, "input", "pb")
     )

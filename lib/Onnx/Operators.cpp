@@ -7,9 +7,10 @@ namespace ingot {
 const onnx::OperatorTable &onnx::operatorTable() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (auto add : {addActivations, addArithmetic, addAttention, addControlFlow, addConvolutions,
-                     addEinsum, addGenerators, addIndexing, addLosses, addNormalizations, addPools,
-                     addQuantized, addRecurrent, addReductions, addResize, addSampling, addShapes})
+    for (auto add :
+         {addActivations, addArithmetic, addAttention, addControlFlow, addConvolutions, addEinsum,
+          addGenerators, addIndexing, addLosses, addNormalizations, addPools, addQuantized,
+          addRecurrent, addReductions, addResize, addSampling, addShapes, addSignals})
       add(all);
     return all;
   }();

@@ -31,5 +31,6 @@ void addReductions(OperatorTable &table);
 void addResize(OperatorTable &table);
 void addSampling(OperatorTable &table);
 void addShapes(OperatorTable &table);
+void addSignals(OperatorTable &table);
 
 } // namespace ingot::onnx

@@ -125,6 +125,17 @@ TEST_F(Import, AFaultyGraphGetsItsCause) {
   EXPECT_ERROR(import("recursive"), "nest more than 64 deep");
 }
 
+TEST_F(Import, AFaultyTransformGetsItsCause) {
+  EXPECT_ERROR(import("dft_in_f64"), "a Fourier transform in f64 is not supported");
+  EXPECT_ERROR(import("dft_of_triples"), "hold 1 or 2 parts");
+  EXPECT_ERROR(import("dft_of_parts"), "axis -1 holds the parts");
+  EXPECT_ERROR(import("dft_of_nothing"), "dft_length must be one positive number");
+  EXPECT_ERROR(import("stft_in_place"), "frame_step must be one positive number");
+  EXPECT_ERROR(import("stft_too_long"), "a frame of 5 samples is longer than the signal's 4");
+  EXPECT_ERROR(import("stft_of_two_lengths"), "window has the shape [3], and needs [2]");
+  EXPECT_ERROR(import("mel_too_high"), "half the sample rate of 8");
+}
+
 TEST_F(Import, AFaultyFileGetsItsCause) {
   EXPECT_ERROR(OnnxModel(folder.write("m.onnx", "")), "m.onnx: is empty");
   EXPECT_ERROR(OnnxModel(folder.write("m.onnx", "version https://git-lfs.github.com/spec/v1\n")),

@@ -31,6 +31,20 @@ MODELS = {
         18, "g (float[2] x) => (y) { a = NonZero (x) b = NonZero (a) y = Unique (b) }"
     ),
     "dynamic": model(18, "g (float[2] x, int64[1] s) => (y) { y = Reshape (x, s) }"),
+    "dft_in_f64": model(20, "g (double[4,2] x) => (y) { y = DFT (x) }"),
+    "dft_of_triples": model(20, "g (float[4,3] x) => (y) { y = DFT (x) }"),
+    "dft_of_parts": model(17, "g (float[1,4,2] x) => (y) { y = DFT <axis = -1> (x) }"),
+    "dft_of_nothing": model(20, "g (float[4,2] x) => (y) <int64 n = {0}> { y = DFT (x, n) }"),
+    "stft_in_place": model(17, "g (float[1,4,1] x) => (y) <int64 s = {0}> { y = STFT (x, s) }"),
+    "stft_too_long": model(
+        17, "g (float[1,4,1] x, float[5] w) => (y) <int64 s = {1}> { y = STFT (x, s, w) }"
+    ),
+    "stft_of_two_lengths": model(
+        17, "g (float[1,4,1] x, float[3] w) => (y) <int64 n = {2}> { y = STFT (x, n, w, n) }"
+    ),
+    "mel_too_high": model(
+        17, "g () => (y) <int64 n = {8}, float f = {5}> { y = MelWeightMatrix (n, n, n, f, f) }"
+    ),
     "recursive": model(
         18,
         'g (float[2] x) => (y) { y = my.F (x) } <domain: "my", opset_import: ["my": 1]>'
@@ -44,7 +58,7 @@ def as_bytes(graph):
 
 
 tensors = {f"models/{name}": as_bytes(graph) for name, graph in MODELS.items()}
-for module in ["core", "quantized", "sequence", "spatial"]:
+for module in ["core", "quantized", "sequence", "signals", "spatial"]:
     for name, graph, inputs, outputs in importlib.import_module(module).cases():
         prefix = f"{module}_{name}"
         tensors[f"{prefix}/model"] = as_bytes(graph)
