@@ -13,6 +13,8 @@ add_executable(build-graph BuildGraph.cpp)
 target_link_libraries(build-graph PRIVATE Ingot::Compiler)
 add_executable(embed-host-manager EmbedHostManager.cpp)
 target_link_libraries(embed-host-manager PRIVATE Ingot::Compiler)
+add_executable(solve-poisson SolvePoisson.cpp)
+target_link_libraries(solve-poisson PRIVATE Ingot::Compiler)
 add_executable(train-network TrainNetwork.cpp)
 target_link_libraries(train-network PRIVATE Ingot::Compiler)
 

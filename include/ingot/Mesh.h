@@ -14,7 +14,7 @@ struct MeshConfig {
   /// not listed is whole on every device.
   std::map<std::string, std::vector<std::string>> dimensions;
 
-  /// This process's. Empty: CPU devices, as many in each rank.
+  /// This process's. Empty: CPU devices, one in each rank or else all of the mesh.
   std::vector<DeviceConfig> devices;
   /// Adds the devices of the MPI job's other ranks, which must make the same calls.
   bool usesMpi = false;
@@ -26,11 +26,12 @@ struct MeshConfig {
 
 /// What one run takes of a device.
 struct MeshCost {
-  /// Its parts of the inputs and outputs, its constants and its temporaries.
+  /// Its parts of the inputs and outputs, its constants and its temporaries. On the host, an input
+  /// and an output that may share their memory count once.
   int64_t memoryBytes = 0;
   /// One that is cut into chunks counts once.
   int64_t allToAlls = 0;
-  /// To other devices.
+  /// To other devices, in those.
   int64_t bytesSent = 0;
 };
 
@@ -59,10 +60,11 @@ public:
   Part partOf(const std::string &name, size_t device) const;
 
   /// Takes a context for each device, with its parts of the inputs. An output that a context holds
-  /// already is written in place, and the others are added.
+  /// already is written in place, and the others are added. An output with the name and the type of
+  /// an input may be given that input's tensor.
   void run(std::span<ExecutionContext> contexts);
 
-  /// The bytes that a device has sent to others so far, counted as they leave.
+  /// The bytes that a device has sent to others in all-to-alls so far.
   int64_t bytesSent(size_t device) const;
 
 private:

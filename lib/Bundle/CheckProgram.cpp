@@ -6,6 +6,7 @@
 #include "Ops/Quantize.h"
 #include "Tensor/Compare.h"
 #include "Tensor/Elements.h"
+#include "Tensor/Pairs.h"
 #include "ingot/HostManager.h"
 
 namespace ingot::bundle {
@@ -107,11 +108,12 @@ std::string checkProgramText(const std::string &name, const Layout &layout, cons
       copies += fmt::format("  memcpy({}, {}, {});\n", place, array, type.bytes());
       continue;
     }
-    bool isApproximate = isFloat(type.kind()) || !placeholder.quantization.empty();
-    checks +=
-        fmt::format("  ingot_ok &= ingot_matches({}, {}, {}, \"{}\", {}, {});\n", cString(port),
-                    place, array, type.kind(), type.size(),
-                    isApproximate ? std::max(sample.tolerance, networkTolerance(type.kind())) : 0);
+    Type numbers = type.kind() == ElemKind::Complex64 ? reinterpret(type) : type;
+    bool isApproximate = isFloat(numbers.kind()) || !placeholder.quantization.empty();
+    checks += fmt::format(
+        "  ingot_ok &= ingot_matches({}, {}, {}, \"{}\", {}, {});\n", cString(port), place, array,
+        numbers.kind(), numbers.size(),
+        isApproximate ? std::max(sample.tolerance, networkTolerance(numbers.kind())) : 0);
   }
   return fmt::format(
       R"(/* Written by Ingot. Checks the bundle against the Interpreter's answer, and exits with 0 if they

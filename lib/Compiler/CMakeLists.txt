@@ -3,6 +3,8 @@ ingot_library(Compiler
           Partition.cpp PartitionReport.cpp Pipeline.cpp ProfileCache.cpp StepCosts.cpp
           UserPlacement.cpp
           CompileStateful.cpp
+          MeshProgram.cpp
           MeshRunner.cpp
+          NamedLayouts.cpp
           PlanMemory.cpp
   USES Cache Transforms Lowering Interpreter CPU GPU)

@@ -81,8 +81,13 @@ void replay(const std::string &name, const Transcript &transcript,
 } // namespace
 
 Function prepare(Function function, const PrecisionConfig &precision, bool keepsUnquantized) {
-  verify(function);
   requireValuesFitInMemory(function);
+  return prepareForAnyMachine(std::move(function), precision, keepsUnquantized);
+}
+
+Function prepareForAnyMachine(Function function, const PrecisionConfig &precision,
+                              bool keepsUnquantized) {
+  verify(function);
   function = splitComplex(std::move(function));
   nameValues(function);
   checkPrecisionConfig(function, precision);

@@ -11,6 +11,9 @@ Artifact compile(Function function, const Backend &backend, const CompilationCon
 /// it still computes each value that is then quantized, at the price of a division.
 Function prepare(Function function, const PrecisionConfig &precision,
                  bool keepsUnquantized = false);
+/// The same, even if its values would not fit this machine's memory.
+Function prepareForAnyMachine(Function function, const PrecisionConfig &precision,
+                              bool keepsUnquantized = false);
 
 /// The pipeline up to the backend's program, with the dumps that `context` asks for.
 Program lower(Function function, const Backend &backend, const CompilationContext &context);

@@ -4,6 +4,7 @@
 #include "Compiler/PlanMemory.h"
 #include "Lowering/Schedule/Passes.h"
 #include "Lowering/Transfers.h"
+#include "Support/Arithmetic.h"
 #include "Support/Dump.h"
 
 namespace ingot {
@@ -62,6 +63,23 @@ CompiledStateful compileStateful(std::vector<Function> functions, std::vector<Po
     network.uses.push_back(bufferUsesOf(schedule));
   }
   return {std::move(network), std::move(plan)};
+}
+
+int64_t plannedBytes(Function function, const std::string &backendName,
+                     const CompilationContext &context) {
+  std::unique_ptr<Backend> backend = makeBackend(backendName, context);
+  Program program = backend->lower(prepareForAnyMachine(std::move(function), {}));
+  Schedule schedule = scheduleOf(program, {});
+  order(schedule);
+  overlap(schedule, peakLiveBytes(schedule), {});
+  assignOffsets(schedule);
+  // On the host, an output may lie where the input of its name does.
+  bool sharesPorts = isHostBackend(backendName);
+  int64_t bytes = checkedAdd(schedule.temporaryBytes, backend->scratchBytes(program));
+  for (const Schedule::Buffer &buffer : schedule.buffers)
+    if (!buffer.isTemporary() && !(sharesPorts && buffer.successor))
+      bytes = checkedAdd(bytes, buffer.footprint());
+  return bytes;
 }
 
 } // namespace ingot

@@ -5,6 +5,8 @@
 
 namespace ingot {
 
+inline bool isHostBackend(std::string_view name) { return name == "CPU" || name == "Interpreter"; }
+
 struct MemoryOptions {
   /// Recomputes and swaps what would not fit.
   bool fits = false;
@@ -24,5 +26,10 @@ struct CompiledStateful {
 CompiledStateful compileStateful(std::vector<Function> functions, std::vector<Port> variables,
                                  const Device &device, const MemoryOptions &memory,
                                  const CompilationContext &context);
+
+/// The memory that a function takes on a device of the backend, with its inputs and outputs. It
+/// generates no code, and takes none of that memory.
+int64_t plannedBytes(Function function, const std::string &backendName,
+                     const CompilationContext &context);
 
 } // namespace ingot

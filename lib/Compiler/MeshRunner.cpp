@@ -9,7 +9,6 @@
 #include "Support/Memory.h"
 #include "Support/PoolShares.h"
 #include "Tensor/Kinds.h"
-#include "Transforms/Shard.h"
 
 #include <algorithm>
 #include <numeric>
@@ -19,6 +18,9 @@ namespace ingot {
 namespace {
 
 using enum ErrorCode;
+
+/// Whether an error says no more than that another device or rank had one.
+bool onlyFollows(std::string_view message) { return message.ends_with("has given up"); }
 using Ports = std::map<std::string, MeshTensor>;
 
 std::string describe(const Mesh &mesh) {
@@ -41,9 +43,10 @@ std::string keyOfLayouts(const MeshJob &job) {
   std::string key;
   for (const Port &variable : job.variables)
     key += fmt::format("{} {}\n", quote(variable.name), variable.type);
-  for (const auto &[name, layout] : job.layouts)
-    for (Spread spread : layout)
-      key += fmt::format("{} {} {}\n", quote(name), static_cast<int>(spread.kind), spread.axis);
+  for (const MeshLayouts *layouts : {&job.layouts, &job.sharding.pins})
+    for (const auto &[name, layout] : *layouts)
+      for (Spread spread : layout)
+        key += fmt::format("{} {} {}\n", quote(name), static_cast<int>(spread.kind), spread.axis);
   return digestOf(key).hex();
 }
 
@@ -119,9 +122,7 @@ void requireType(const std::string &name, const Tensor &tensor, const MeshTensor
 /// Devices in the host's memory that have no budget would each plan for all of it, and the system
 /// would kill the process.
 void divideHostMemory(std::span<DeviceConfig> devices, int ranksOnMachine) {
-  auto isOnHost = [](const DeviceConfig &device) {
-    return device.backendName == "CPU" || device.backendName == "Interpreter";
-  };
+  auto isOnHost = [](const DeviceConfig &device) { return isHostBackend(device.backendName); };
   int64_t parts = std::ranges::count_if(devices, isOnHost) * ranksOnMachine;
   for (DeviceConfig &device : devices)
     if (parts > 1 && isOnHost(device) && device.deviceMemory == 0)
@@ -176,10 +177,7 @@ struct MeshRunner::State {
       outcome = static_cast<char>(error.code()) + std::string(error.what());
     }
     std::vector<std::string> outcomes = mpi::allGather(outcome);
-    // A DeviceFailed mostly follows from another rank's error.
-    auto isOwn = [](const std::string &other) {
-      return !other.empty() && static_cast<ErrorCode>(other[0]) != DeviceFailed;
-    };
+    auto isOwn = [](const std::string &other) { return !other.empty() && !onlyFollows(other); };
     auto first = std::ranges::find_if(outcomes, isOwn);
     if (first == outcomes.end())
       first = std::ranges::max_element(outcomes, {}, [](auto &other) { return !other.empty(); });
@@ -200,7 +198,7 @@ struct MeshRunner::State {
       } catch (...) {
         Error error = currentError();
         std::lock_guard lock(mutex);
-        if (!failure || (failure->code() == DeviceFailed && error.code() != DeviceFailed))
+        if (!failure || (onlyFollows(failure->what()) && !onlyFollows(error.what())))
           failure = error;
         if (members[index].communicator)
           members[index].communicator->giveUp();
@@ -254,7 +252,8 @@ struct MeshRunner::State {
     std::iota(numbers.begin(), numbers.end(), own.first);
     std::vector<std::vector<Function>> all(own.count);
     for (const Function &function : std::exchange(job.functions, {}))
-      for (size_t index = 0; Function & local : shard(function, job.mesh, job.layouts, numbers))
+      for (size_t index = 0;
+           Function & local : shard(function, job.mesh, job.layouts, numbers, job.sharding))
         all[index++].push_back(std::move(local));
     return all;
   }
@@ -328,7 +327,8 @@ MeshRunner::MeshRunner(MeshJob job) : state_(std::make_unique<State>()) {
   state.joinRanks(job);
   divideHostMemory(job.devices, state.spansRanks ? mpi::localSize() : 1);
   state.onAllRanks([&] {
-    state.listPorts(job);
+    if (!job.runsOnParts)
+      state.listPorts(job);
     state.compileAll(job);
     state.divideCores();
   });
@@ -389,6 +389,23 @@ MeshRunner::Tensors MeshRunner::run(size_t function, const Tensors &inputs,
   if (kernelTimes)
     *kernelTimes = std::move(contexts[0].kernelTimes);
   return outputs;
+}
+
+void MeshRunner::runParts(size_t function, std::span<ExecutionContext> contexts) {
+  state_->onEachDevice(
+      [&](size_t index) { state_->members[index].slot->run(function, contexts[index]); });
+}
+
+void MeshRunner::abandonOtherRanks() {
+  if (state_->spansRanks)
+    state_->members[0].communicator->giveUp();
+}
+
+Mesh::Stretch MeshRunner::ownDevices() const { return state_->own; }
+
+int64_t MeshRunner::bytesSent(size_t device) const {
+  const std::unique_ptr<Communicator> &communicator = state_->members[device].communicator;
+  return communicator ? communicator->bytesSent.load() : 0;
 }
 
 int64_t MeshRunner::peakDeviceBytes() const {

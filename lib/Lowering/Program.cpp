@@ -2,6 +2,7 @@
 
 #include "IR/Text.h"
 #include "Lowering/MemoryPlanner.h"
+#include "Lowering/Transfers.h"
 #include "Ops/Collectives.h"
 #include "Ops/Complex.h"
 #include "Ops/Elementwise.h"
@@ -150,7 +151,9 @@ std::vector<Port> portsOf(const std::vector<NamedValue> &values) {
 Program buildProgram(Function function, const GroupingPolicy &formGroups) {
   Program program{std::move(function)};
   giveOutputsOwnStorage(program.function.graph());
-  assignBuffers(program, formGroups(program.function.graph()));
+  std::vector<Group> groups = formGroups(program.function.graph());
+  joinChunksInPlace(program.function.graph(), groups);
+  assignBuffers(program, std::move(groups));
   planTemporaries(program);
   return program;
 }

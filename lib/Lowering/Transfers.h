@@ -1,6 +1,6 @@
 #pragma once
 
-#include "IR/Graph.h"
+#include "Lowering/Fusion.h"
 #include "Runtime/Transfer.h"
 
 #include <optional>
@@ -10,5 +10,8 @@ namespace ingot {
 /// The step that carries out a collective, whose arguments are its operands and then its results.
 /// Nothing for any other node.
 std::optional<Transfer> transferFor(const Node &node);
+
+/// Lets the operands of each JoinChunks land in its result, and removes its group.
+void joinChunksInPlace(const Graph &graph, std::vector<Group> &groups);
 
 } // namespace ingot

@@ -7,7 +7,7 @@ ingot_library(Ops
           ConvGradients.cpp
           ConvTranspose.cpp
           Dropout.cpp
-          Fft.cpp
+          Fft.cpp ReferenceFft.cpp
           Losses.cpp
           PoolGradients.cpp
           MatMul.cpp Mean.cpp Movement.cpp Operator.cpp Ordered.cpp Pool.cpp Quantize.cpp Reduce.cpp

@@ -42,16 +42,46 @@ struct Exchange final : Collective {
   /// One for each device.
   Shape starts, sent, received;
 
+  // The rest is for a chunk of an all-to-all.
+  int64_t chunk = 0;
+  bool inBackground = false;
+  /// Each run is so many equal rows. Their starts lie a stride apart, or if that is 0 they are
+  /// adjacent.
+  int64_t rows = 1, operandStride = 0, resultStride = 0;
+  /// With a `resultStride`, where each run starts in the result. That has `rows` whole strides, and
+  /// only a JoinChunks may use it.
+  Shape landings;
+
   std::string_view kind() const override { return "Exchange"; }
   Attributes attributes() override {
     return {{"meshAxis", &meshAxis},
             {"number", &number},
             {"starts", &starts},
             {"sent", &sent},
-            {"received", &received}};
+            {"received", &received},
+            {"chunk", &chunk},
+            {"inBackground", &inBackground},
+            {"rows", &rows},
+            {"operandStride", &operandStride},
+            {"resultStride", &resultStride},
+            {"landings", &landings}};
   }
   size_t operandCount() const override { return 1; }
   Types infer(const Types &operands) const override;
+};
+
+/// What several exchanges have landed, each in the gaps that the others leave. They write into its
+/// memory, so it costs nothing.
+struct JoinChunks final : Standalone {
+  int64_t parts;
+
+  explicit JoinChunks(int64_t parts = 1) : parts(parts) {}
+  std::string_view kind() const override { return "JoinChunks"; }
+  Attributes attributes() override { return {{"parts", &parts}}; }
+  size_t operandCount() const override { return std::max<int64_t>(parts, 1); }
+  Types infer(const Types &operands) const override;
+  /// Throws, as its operands' do.
+  void evaluate(std::span<const Tensor> operands, std::span<Tensor> results) const override;
 };
 
 } // namespace ingot

@@ -1,74 +1,13 @@
 #include "Ops/Fft.h"
 
+#include "Ops/ReferenceFft.h"
 #include "Support/Arithmetic.h"
 #include "Support/ThreadPool.h"
 
 #include <algorithm>
-#include <bit>
-#include <complex>
-#include <numbers>
+#include <cmath>
 
 namespace ingot {
-namespace {
-
-using Numbers = std::vector<std::complex<double>>;
-
-/// The forward transform in f64, by the plainest fast way: radix 2, under Bluestein's convolution
-/// for other lengths.
-class Reference {
-public:
-  explicit Reference(size_t length)
-      : points_(std::has_single_bit(length) ? length : std::bit_ceil(2 * length)) {
-    for (size_t k = 0; k < points_ / 2; ++k)
-      roots_.push_back(rootOfUnity(k, points_));
-    if (points_ == length)
-      return;
-    filter_.resize(points_);
-    for (size_t k = 0; k < length; ++k) {
-      chirp_.push_back(rootOfUnity(k * k % (2 * length), 2 * length));
-      filter_[k] = filter_[(points_ - k) % points_] = std::conj(chirp_[k]);
-    }
-    filter_ = byHalves(filter_);
-  }
-
-  Numbers transform(Numbers x) const {
-    if (chirp_.empty())
-      return byHalves(std::move(x));
-    std::ranges::transform(x, chirp_, x.begin(), std::multiplies());
-    x.resize(points_);
-    x = byHalves(std::move(x));
-    for (size_t k = 0; k < points_; ++k)
-      x[k] = std::conj(x[k] * filter_[k]);
-    x = byHalves(std::move(x));
-    x.resize(chirp_.size());
-    for (size_t k = 0; k < x.size(); ++k)
-      x[k] = std::conj(x[k]) * chirp_[k] / static_cast<double>(points_);
-    return x;
-  }
-
-private:
-  static std::complex<double> rootOfUnity(size_t k, size_t n) {
-    return std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(n));
-  }
-
-  Numbers byHalves(Numbers x) const {
-    Numbers next(points_);
-    size_t half = points_ / 2;
-    for (size_t run = 1; run < points_; run *= 2, x.swap(next)) {
-      for (size_t k = 0; k < half; ++k) {
-        size_t first = k / run * run;
-        next[k + first] = x[k] + x[k + half];
-        next[k + first + run] = (x[k] - x[k + half]) * roots_[first];
-      }
-    }
-    return x;
-  }
-
-  size_t points_;
-  Numbers roots_, chirp_, filter_;
-};
-
-} // namespace
 
 Types Fft::infer(const Types &operands) const {
   const Shape &shape = operands[0].shape();
@@ -105,11 +44,11 @@ void Fft::evaluate(std::span<const Tensor> operands, std::span<Tensor> results) 
   // The inverse is the forward transform with the two parts swapped.
   int real = inverse ? 1 : 0;
   int imaginary = 1 - real;
-  Reference reference(length);
+  ReferenceFft reference(length);
   std::span<const float> from = operands[0].elements<float>();
   std::span<float> to = results[0].elements<float>();
   parallelFor(outer * inner / 2, [&](int64_t line) {
-    Numbers numbers;
+    ReferenceFft::Numbers numbers;
     for (int64_t position = 0; position < length; ++position) {
       int64_t offset = offsetOf(operandCuts, line, position);
       numbers.emplace_back(from[offset + real], from[offset + imaginary]);

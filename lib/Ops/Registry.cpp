@@ -55,6 +55,7 @@ Factories listOperators() {
   add(Exchange());
   add(Dropout());
   add(Fft());
+  add(JoinChunks());
   add(Gather());
   add(L2Loss());
   add(MatMul());

@@ -80,11 +80,12 @@ Value realSignalOf(Value halfSpectrum, const Shape &axes, int64_t length) {
   int64_t halved = others.back();
   others.pop_back();
   int64_t frequencies = std::min(extent(halfSpectrum, halved), length / 2 + 1);
-  Value half = transformAlong(slice(halfSpectrum, halved, 0, frequencies), others, true);
+  Value half = slice(halfSpectrum, halved, 0, frequencies);
   double points = countPoints(half, others) * static_cast<double>(length);
   Value weights = builderOf(half).constant(weightsOfHalf(frequencies, length, points));
-  Value whole =
-      padAxis(half * alongAxis(weights, halved, half.rank()), halved, 0, length - frequencies);
+  // The weights come first, where they fuse with the arithmetic that made the spectrum.
+  half = transformAlong(half * alongAxis(weights, halved, half.rank()), others, true);
+  Value whole = padAxis(half, halved, 0, length - frequencies);
   return realPart(transformAlong(whole, {halved}, true));
 }
 

@@ -28,6 +28,7 @@ ingot_library(Runtime
           HostStatefulSlot.cpp
           Pager.cpp
           TemporaryFile.cpp
+          Transfer.cpp
           Mesh.cpp
           Combine.cpp
           Communicator.cpp

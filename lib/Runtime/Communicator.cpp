@@ -128,14 +128,6 @@ private:
 
     std::byte *operand(size_t part) const { return static_cast<std::byte *>(arguments[part]); }
     std::byte *result(size_t part) const { return operand(transfer->types.size() + part); }
-    std::span<std::byte> sentTo(size_t position) const {
-      return {operand(0) + transfer->sent[position].offset,
-              static_cast<size_t>(transfer->sent[position].count)};
-    }
-    std::span<std::byte> receivedFrom(size_t position) const {
-      return {result(0) + transfer->received[position].offset,
-              static_cast<size_t>(transfer->received[position].count)};
-    }
   };
 
   bool callsAgree() const {
@@ -143,13 +135,14 @@ private:
     for (const Call &call : calls_) {
       const Transfer &transfer = *call.transfer;
       if (transfer.kind != first.kind || transfer.combiner != first.combiner ||
+          transfer.rows != first.rows ||
           (first.kind == Transfer::Kind::AllReduce && transfer.types != first.types))
         return false;
     }
     for (size_t from = 0; first.kind == Transfer::Kind::Exchange && from < calls_.size(); ++from)
       for (size_t to = 0; to < calls_.size(); ++to)
-        if (calls_[from].sentTo(own_.first + to).size() !=
-            calls_[to].receivedFrom(own_.first + from).size())
+        if (calls_[from].transfer->sent[own_.first + to].count !=
+            calls_[to].transfer->received[own_.first + from].count)
           return false;
     return true;
   }
@@ -250,9 +243,12 @@ private:
   }
 
   void exchange(size_t member) {
-    for (size_t from = 0; from < calls_.size(); ++from)
-      std::ranges::copy(calls_[from].sentTo(own_.first + member),
-                        calls_[member].receivedFrom(own_.first + from).begin());
+    const Call &receiver = calls_[member];
+    for (int64_t from = own_.first; const Call &sender : calls_) {
+      std::vector<Transfer::Bytes> places = receiver.transfer->rowsReceivedFrom(from++);
+      for (size_t row = 0; auto [offset, count] : sender.transfer->rowsSentTo(own_.first + member))
+        std::copy_n(sender.operand(0) + offset, count, receiver.result(0) + places[row++].offset);
+    }
     if (channel_)
       amongRanks(member, [&] { exchangeAmongRanks(); });
   }
@@ -264,10 +260,12 @@ private:
       Traffic &with = traffic.emplace_back();
       for (const Call &call : calls_)
         for (int64_t position = first; position < first + count; ++position)
-          with.sent.emplace_back(call.sentTo(position));
+          for (Transfer::Bytes row : call.transfer->rowsSentTo(position))
+            with.sent.emplace_back(call.operand(0) + row.offset, row.count);
       for (int64_t position = first; position < first + count; ++position)
         for (const Call &call : calls_)
-          with.received.push_back(call.receivedFrom(position));
+          for (Transfer::Bytes row : call.transfer->rowsReceivedFrom(position))
+            with.received.emplace_back(call.result(0) + row.offset, row.count);
     }
     channel_->swap(traffic, isUrgent_);
   }
@@ -325,8 +323,10 @@ public:
     CHECK(collective.isCollective() && axis < mesh().axes.size());
     CHECK_EQ(arguments.size(), 2 * collective.types.size());
     try {
+      int64_t position = mesh().positionOf(device_, axis);
       junction_->lines.at({axis, mesh().lineThrough(device_, axis)[0], lane})
-          .run(mesh().positionOf(device_, axis), collective, arguments);
+          .run(position, collective, arguments);
+      bytesSent += collective.bytesSentToOthers(position);
     } catch (...) {
       giveUp();
       throw;

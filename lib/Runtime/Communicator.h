@@ -3,6 +3,8 @@
 #include "Runtime/Mesh.h"
 #include "Runtime/Transfer.h"
 
+#include <atomic>
+
 namespace ingot {
 
 /// One device's end of the collectives of a mesh, on host memory.
@@ -23,6 +25,9 @@ public:
   virtual void giveUp() noexcept = 0;
   /// Whether a device is known to have given up. It does not wait.
   virtual bool isAbandoned() noexcept = 0;
+
+  /// In exchanges, to other devices. Who carries one out in another way adds to it.
+  std::atomic<int64_t> bytesSent = 0;
 };
 
 /// The ends of this process's devices. `deviceCounts` has the devices of each rank of the MPI job,

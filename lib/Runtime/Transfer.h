@@ -30,6 +30,9 @@ struct Transfer final : Kernel {
   Combiner combiner = Combiner::Sum;
   /// For an exchange: what goes to each device of the line, and where what comes from it lands.
   std::vector<Bytes> sent, received;
+  /// Each of those runs travels as so many equal rows. Their starts lie a stride apart, or if that
+  /// is 0 they are adjacent.
+  int64_t rows = 1, sentStride = 0, receivedStride = 0;
 
   int64_t swapOffset = 0;
 
@@ -41,6 +44,10 @@ struct Transfer final : Kernel {
   int64_t stepsAlongside = 0;
 
   bool isCollective() const { return kind == Kind::AllReduce || kind == Kind::Exchange; }
+  std::vector<Bytes> rowsSentTo(size_t position) const;
+  std::vector<Bytes> rowsReceivedFrom(size_t position) const;
+  /// By an exchange of the device at `position` of its line.
+  int64_t bytesSentToOthers(size_t position) const;
   std::string_view provider() const override { return "transfer"; }
 };
 

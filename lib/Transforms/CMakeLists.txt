@@ -7,8 +7,12 @@ ingot_library(Transforms
           InsertQuantization.cpp IntegerArithmetic.cpp Precision.cpp Profile.cpp
           ProfileFile.cpp QuantizationParameters.cpp Simplify.cpp Transposes.cpp
           Shard.cpp
+          ShardChunks.cpp
+          ShardPieces.cpp
           ShardPlan.cpp
           ShardSchedule.cpp
           ShardStrategies.cpp
+          ShardTransforms.cpp
+          ShardWriter.cpp
   USES Ops Runtime
   PRIVATE yaml-cpp)

@@ -216,4 +216,31 @@ Function splitComplex(Function function) {
   return rewrite(function, [&](Rewriter &r, const Node &node) { return splitter(r, node); });
 }
 
+Function splitComplexAndPorts(const Function &function) {
+  Function wrapped(function.name());
+  Graph &graph = wrapped.graph();
+  PerValue<Value> copies(function.graph());
+  for (const Node &node : function.graph().nodes()) {
+    if (Value old = node.result(); node.as<Input>()) {
+      copies[old] = isComplex(old)
+                        ? reinterpret(graph.addInput(old.name(), reinterpret(old.type())))
+                        : graph.addInput(old.name(), old.type());
+      continue;
+    }
+    Values operands;
+    for (Value operand : node.operands)
+      operands.push_back(copies[operand]);
+    const Node &copy = graph.append(node.op, operands);
+    graph.setLayer(copy, node.layer);
+    for (Value old : node.allResults()) {
+      copies[old] = copy.result(old.result());
+      if (!old.name().empty())
+        graph.setName(copies[old], old.name());
+    }
+  }
+  for (const auto &[name, old] : function.outputs())
+    graph.addOutput(name, isComplex(old) ? reinterpret(copies[old]) : copies[old]);
+  return splitComplex(std::move(wrapped));
+}
+
 } // namespace ingot

@@ -9,4 +9,7 @@ namespace ingot {
 /// passes its name to its pairs. A second call changes nothing.
 Function splitComplex(Function function);
 
+/// The same, and the complex ports become pairs too.
+Function splitComplexAndPorts(const Function &function);
+
 } // namespace ingot

@@ -92,16 +92,28 @@ PerValue<bool> findRequantization(const Graph &graph) {
   return found;
 }
 
+/// For each value, whether it is only moved on its way into an Fft, so that rounding it would save
+/// no memory.
+PerValue<bool> findMovesIntoFfts(const Graph &graph) {
+  PerValue<bool> found(graph);
+  for (size_t id = graph.size(); id-- > 0;)
+    if (const Node &node = graph.node(id); node.as<Fft>() || found[node.result()])
+      for (Value operand : node.operands)
+        found[operand] = onlyMoves(operand.node());
+  return found;
+}
+
 } // namespace
 
 Function convertToHalf(const Function &function, ElemKind kind, const NodeSelection &excluded) {
   PerValue<bool> isRequantization = findRequantization(function.graph());
   PerValue<bool> isExtreme = findExtreme(function.graph(), kind);
+  PerValue<bool> entersFft = findMovesIntoFfts(function.graph());
   PerValue<Value> halves(function.graph());
   return rewrite(function, [&](Rewriter &r, const Node &node) -> Replacement {
     if (node.result().kind() != ElemKind::F32 || node.as<Constant>() || node.as<BitCast>() ||
         hasOpcode(node, Opcode::Cast) || isRequantization[node.result()] ||
-        isExtreme[node.result()] || excluded.contains(node))
+        isExtreme[node.result()] || entersFft[node.result()] || excluded.contains(node))
       return keep;
 
     Builder b(r.graph());

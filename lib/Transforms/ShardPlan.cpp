@@ -8,8 +8,23 @@
 namespace ingot::sharding {
 namespace {
 
+/// A split of an axis that neither way of holding a value uses, or else the whole.
+Holding detourFor(const Holdings &from, const Holdings &to, const Shape &shape, const Mesh &mesh,
+                  size_t meshAxis) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    auto splitsIt = [&](const Holding &holding) {
+      return holding.isSplit() && holding.axis == axis;
+    };
+    std::optional<Holding> split = splitByShares(shape, axis, mesh, meshAxis);
+    if (split && std::ranges::none_of(from, splitsIt) && std::ranges::none_of(to, splitsIt))
+      return *split;
+  }
+  return {};
+}
+
 /// The next change on the way from one way of holding a value to another.
-std::pair<size_t, Holding> nextMove(const Holdings &from, const Holdings &to) {
+std::pair<size_t, Holding> nextMove(const Holdings &from, const Holdings &to, const Shape &shape,
+                                    const Mesh &mesh) {
   std::vector<size_t> differing;
   for (size_t meshAxis = 0; meshAxis < from.size(); ++meshAxis)
     if (from[meshAxis] != to[meshAxis])
@@ -30,17 +45,17 @@ std::pair<size_t, Holding> nextMove(const Holdings &from, const Holdings &to) {
       return {meshAxis, {}};
   for (size_t meshAxis : differing) // Two splits want each other's axis.
     if (from[meshAxis].isSplit())
-      return {meshAxis, {}};
+      return {meshAxis, detourFor(from, to, shape, mesh, meshAxis)};
   return {differing[0], Holding::terms()};
 }
 
 class Planner {
 public:
-  Planner(const Graph &graph, const Mesh &mesh, const MeshLayouts &layouts)
-      : strategies_(chooseStrategies(graph, mesh, layouts)), needs_(graph.size()),
+  Planner(const Graph &graph, const Mesh &mesh, Layouts layouts)
+      : mesh_(mesh), strategies_(chooseStrategies(graph, mesh, layouts)), needs_(graph.size()),
         made_(graph.size()) {
     for (const NamedValue &output : graph.outputs())
-      addNeed(output.value, holdingsOf(output, mesh, layouts));
+      addNeed(output.value, holdingsOf(output, mesh, layouts.ports));
     for (size_t id = graph.size(); id-- > 0;)
       meetNeeds(graph.node(id));
     for (const Node &node : graph.nodes()) {
@@ -50,7 +65,7 @@ public:
         compute(node, need.strategy);
     }
     for (const NamedValue &output : graph.outputs())
-      plan.outputs.push_back(obtain(output.value, holdingsOf(output, mesh, layouts)));
+      plan.outputs.push_back(obtain(output.value, holdingsOf(output, mesh, layouts.ports)));
   }
 
   Plan plan;
@@ -126,11 +141,12 @@ private:
       if (holdings == wanted)
         return step;
       Holding next;
-      std::tie(meshAxis, next) = nextMove(holdings, wanted);
+      std::tie(meshAxis, next) = nextMove(holdings, wanted, value.shape(), mesh_);
       holdings[meshAxis] = next;
     }
   }
 
+  const Mesh &mesh_;
   std::vector<Strategy> strategies_;
   std::vector<std::vector<Need>> needs_;
   /// For each node, the steps that give its result, each held in another way.
@@ -139,8 +155,29 @@ private:
 
 } // namespace
 
-Plan makePlan(const Graph &graph, const Mesh &mesh, const MeshLayouts &layouts) {
+std::vector<std::optional<size_t>> Plan::onlyUsers() const {
+  std::vector<int> uses(steps.size());
+  std::vector<std::optional<size_t>> users(steps.size());
+  for (size_t index = 0; index < steps.size(); ++index)
+    for (size_t operand : steps[index].operands)
+      users[operand] = ++uses[operand] == 1 ? std::optional(index) : std::nullopt;
+  for (size_t output : outputs)
+    users[output].reset();
+  return users;
+}
+
+Plan makePlan(const Graph &graph, const Mesh &mesh, Layouts layouts) {
   return Planner(graph, mesh, layouts).plan;
+}
+
+std::optional<AllToAll> asAllToAll(const Plan &plan, const Step &step) {
+  if (step.kind != Step::Kind::Move)
+    return std::nullopt;
+  const Holding &from = plan.steps[step.operands[0]].holdings[step.meshAxis];
+  const Holding &to = step.holdings[step.meshAxis];
+  if (!from.isSplit() || !to.isSplit() || from.axis == to.axis || from.blocks * to.blocks > 1)
+    return std::nullopt;
+  return AllToAll{from.axis, to.axis};
 }
 
 } // namespace ingot::sharding

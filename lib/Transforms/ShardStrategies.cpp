@@ -1,5 +1,6 @@
 // Carries the inputs' layouts forward through the graph, one axis of the mesh at a time.
 #include "Ops/Axes.h"
+#include "Ops/Fft.h"
 #include "Ops/Movement.h"
 #include "Ops/Quantize.h"
 #include "Support/Arithmetic.h"
@@ -21,18 +22,6 @@ struct Choice {
   /// Set if it splits a contracted dimension.
   std::optional<Opcode> combiner;
 };
-
-std::optional<Holding> splitByShares(const Shape &shape, size_t axis, const Mesh &mesh,
-                                     size_t meshAxis) {
-  Holding split{Spread::Kind::Split, axis, 1, {0}};
-  for (int64_t position = 0; position < mesh.axes[meshAxis].size(); ++position) {
-    Mesh::Stretch stretch = mesh.stretchOf(shape[axis], meshAxis, position);
-    if (stretch.count == 0)
-      return std::nullopt;
-    split.cuts.push_back(stretch.first + stretch.count);
-  }
-  return split;
-}
 
 /// The split of `to` that gives each device the elements that `split` of `from` does.
 std::optional<Holding> afterReshape(Holding split, const Shape &from, const Shape &to) {
@@ -125,20 +114,28 @@ bool isLinearIn(const Node &node, size_t operand) {
 
 class Chooser {
 public:
-  Chooser(const Graph &graph, const Mesh &mesh, const MeshLayouts &layouts)
+  Chooser(const Graph &graph, const Mesh &mesh, Layouts layouts)
       : mesh_(mesh), layouts_(layouts), futures_(graph.size(), Futures(mesh.axes.size())) {
     for (const NamedValue &output : graph.outputs()) {
-      Holdings wanted = holdingsOf(output, mesh, layouts);
+      Holdings wanted = holdingsOf(output, mesh, layouts.ports);
       for (size_t meshAxis = 0; meshAxis < wanted.size(); ++meshAxis) {
         futureOf(output.value, meshAxis).wish = wanted[meshAxis];
         futureOf(output.value, meshAxis).sumsNeeded += wanted[meshAxis].isTerms() ? 0 : 1;
       }
     }
-    for (size_t id = graph.size(); id-- > 0;)
-      for (size_t meshAxis = 0; meshAxis < mesh.axes.size(); ++meshAxis)
+    for (size_t id = graph.size(); id-- > 0;) {
+      std::optional<Holdings> pin = pinOf(graph.node(id));
+      for (size_t meshAxis = 0; meshAxis < mesh.axes.size(); ++meshAxis) {
+        if (pin)
+          futures_[id][meshAxis].wish = (*pin)[meshAxis];
         tellOperands(graph.node(id), meshAxis);
-    for (const Node &node : graph.nodes())
-      strategies.push_back(choose(node));
+      }
+    }
+    for (const Node &node : graph.nodes()) {
+      Strategy &strategy = strategies.emplace_back(choose(node));
+      for (const Future &future : futures_[node.id])
+        strategy.wish.push_back(future.wish);
+    }
   }
 
   std::vector<Strategy> strategies;
@@ -158,6 +155,13 @@ private:
     return strategies[value.node().id].result[meshAxis];
   }
 
+  std::optional<Holdings> pinOf(const Node &node) const {
+    const std::string &name = node.result().name();
+    if (!layouts_.pins.contains(name))
+      return std::nullopt;
+    return holdingsOf({name, node.result()}, mesh_, layouts_.pins);
+  }
+
   void tellOperands(const Node &node, size_t meshAxis) {
     const Future &future = futureOf(node.result(), meshAxis);
     std::optional<Choice> wished = givingResult(node, future.wish);
@@ -172,7 +176,9 @@ private:
   Strategy choose(const Node &node) {
     Holdings whole(mesh_.axes.size());
     if (node.as<Input>())
-      return {{}, holdingsOf({node.result().name(), node.result()}, mesh_, layouts_)};
+      return {{}, holdingsOf({node.result().name(), node.result()}, mesh_, layouts_.ports)};
+    if (std::optional<Holdings> pin = pinOf(node))
+      return {{*pin}, *pin};
     Strategy strategy{std::vector(node.operands.size(), whole), whole};
     // The splits that can stay go first, so that no other takes their place.
     std::vector<size_t> unsettled;
@@ -247,7 +253,8 @@ private:
       if (const Holding &split = held(node.operands[index], meshAxis); split.isSplit())
         consider(takingOperand(node, index, split));
     consider(givingResult(node, futureOf(node.result(), meshAxis).wish));
-    consider(gathering);
+    // A spectrum stays split, however small it is.
+    consider(gathering, node.as<Fft>() ? 2 * bytesPerCollective : 0);
     for (size_t axis = 0; least > 0 && axis < node.result().rank(); ++axis)
       if (auto split = splitByShares(node.result().shape(), axis, mesh_, meshAxis))
         consider(givingResult(node, *split), bytesPerCollective);
@@ -255,11 +262,23 @@ private:
   }
 
   const Mesh &mesh_;
-  const MeshLayouts &layouts_;
+  Layouts layouts_;
   std::vector<Futures> futures_;
 };
 
 } // namespace
+
+std::optional<Holding> splitByShares(const Shape &shape, size_t axis, const Mesh &mesh,
+                                     size_t meshAxis) {
+  Holding split{Spread::Kind::Split, axis, 1, {0}};
+  for (int64_t position = 0; position < mesh.axes[meshAxis].size(); ++position) {
+    Mesh::Stretch stretch = mesh.stretchOf(shape[axis], meshAxis, position);
+    if (stretch.count == 0)
+      return std::nullopt;
+    split.cuts.push_back(stretch.first + stretch.count);
+  }
+  return split;
+}
 
 bool isZeros(Value value) {
   auto keepsZeros = [](const Node &node) {
@@ -292,8 +311,7 @@ Holdings holdingsOf(const NamedValue &port, const Mesh &mesh, const MeshLayouts 
   return holdings;
 }
 
-std::vector<Strategy> chooseStrategies(const Graph &graph, const Mesh &mesh,
-                                       const MeshLayouts &layouts) {
+std::vector<Strategy> chooseStrategies(const Graph &graph, const Mesh &mesh, Layouts layouts) {
   return Chooser(graph, mesh, layouts).strategies;
 }
 

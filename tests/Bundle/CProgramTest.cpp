@@ -222,6 +222,16 @@ TEST_F(CProgram, TheCheckProgramFindsDamage) {
   }
 }
 
+TEST_F(CProgram, TransformsComplexPorts) {
+  Function function("net");
+  Builder b(function);
+  b.output("y", b.fft(b.input("z", {Complex64, {3, 37}}), {0, 1}));
+  save("net.ingot", function);
+  compile("-m net.ingot -emit-bundle=. -emit-main");
+  EXPECT_EQ(shell("nm -u net.o").out, "");
+  EXPECT_THAT(shell("cc main.c net.o && ./a.out").out, HasSubstr("PASSED"));
+}
+
 TEST_F(CProgram, TheCheckProgramKnowsItsOwnBuild) {
   save("net.ingot", dense());
   compile("-m net.ingot -emit-bundle=. -emit-main -target=$(uname -m)");

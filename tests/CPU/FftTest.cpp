@@ -11,7 +11,8 @@ class FftKernels : public OnEachTarget {
 protected:
   std::vector<KernelTime> expectSpectrum(const Shape &shape, int64_t axis, bool inverse) {
     SCOPED_TRACE(fmt::format("{} along {}", toString(shape), axis));
-    Function function = functionOf({F32, shape}, [&](Value z) { return transform(z, axis, inverse); });
+    Function function =
+        functionOf({F32, shape}, [&](Value z) { return transform(z, axis, inverse); });
     Tensors inputs = randomInputs(random, function);
     ExecutionContext result = run(function, inputs);
     std::vector<double> expected = directSums(inputs["x"], axis, inverse);
@@ -40,8 +41,9 @@ protected:
 TEST_P(FftKernels, TransformEachKindOfLength) {
   for (int64_t length : {1, 2, 7, 9, 12, 16, 26, 31, 37, 128, 240, 257}) {
     bool convolves = length == 37 || length == 257;
-    std::vector<KernelTime> times = length % 2 == 0 ? expectSpectrum({19, length, 2}, 1, length > 12)
-                                                    : expectSpectrum({length, 19, 2}, 0, length > 31);
+    std::vector<KernelTime> times = length % 2 == 0
+                                        ? expectSpectrum({19, length, 2}, 1, length > 12)
+                                        : expectSpectrum({length, 19, 2}, 0, length > 31);
     ASSERT_EQ(times.size(), 1);
     EXPECT_EQ(times[0].method.starts_with("bluestein"), convolves) << times[0].method;
   }
@@ -70,17 +72,16 @@ TEST_P(FftKernels, FuseCastsAndScaling) {
         },
         axis == 0 ? 4e-3 : 2e-6);
   }
-  expectKernels("Pad+Fft", {F32, {5, 9, 2}}, [](Value z) { return transform(padAxis(z, 1, 0, 3), 1); });
+  expectKernels("Pad+Fft", {F32, {5, 9, 2}},
+                [](Value z) { return transform(padAxis(z, 1, 0, 3), 1); });
 }
 
 TEST_P(FftKernels, FuseThePackingOfAnExchange) {
   for (int64_t axis : {1, 2}) {
-    expectKernels("Fft", {F32, {3, 24, 24, 2}}, [&](Value z) {
-      return transform(z, axis, false, {0, 12, 24}, {0, 9, 19, 24});
-    });
-    expectKernels("Fft+Mul", {F32, {2, 7, 7, 2}}, [&](Value z) {
-      return transform(z, axis, true, {0, 1, 4, 7}) * 0.5;
-    });
+    expectKernels("Fft", {F32, {3, 24, 24, 2}},
+                  [&](Value z) { return transform(z, axis, false, {0, 12, 24}, {0, 9, 19, 24}); });
+    expectKernels("Fft+Mul", {F32, {2, 7, 7, 2}},
+                  [&](Value z) { return transform(z, axis, true, {0, 1, 4, 7}) * 0.5; });
   }
 }
 
@@ -97,7 +98,9 @@ TEST_P(FftKernels, ReadSlicesAndWriteIntoConcatenations) {
 
 TEST_P(FftKernels, WorkInPlace) {
   Type type(F32, {12, 10, 40, 2});
-  auto body = [](Value z) { return transform(transform(transform(transform(z, 2), 1), 0), 2, true); };
+  auto body = [](Value z) {
+    return transform(transform(transform(transform(z, 2), 1), 0), 2, true);
+  };
   expectKernels("Fft Fft Fft Fft", type, body);
   Program program = makeCpuBackend(target, {}, {})->lower(functionOf(type, body));
   EXPECT_EQ(program.temporaryBytes, type.bytes());

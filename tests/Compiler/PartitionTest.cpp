@@ -235,22 +235,37 @@ TEST_F(Partitioner, RandomGraphsOnRandomDevicesMatchTheReference) {
 TEST_F(Partitioner, GivesTheInterpreterWhatTheCpuCannotRun) {
   Function function = chain(4);
   Builder b(function);
-  b.output("t", b.name("turn", b.transpose(b.input("z", {ElemKind::Complex64, {2, 2}}), {1, 0})));
-  std::vector<float> numbers = {0, 1, 2, 3, 4, 5, 6, 7};
-  Tensors inputs = randomInputs(random, chain(4));
-  inputs["z"] = Tensor({ElemKind::Complex64, {2, 2}}, numbers.data());
+  Value empty = b.input("empty", {ElemKind::F32, {1, 0, 1}});
+  Value weight = b.constant(Tensor::fromValues({ElemKind::F32, {1, 1, 1}}, {2}));
+  b.output("p", b.name("padding", b.conv(empty, weight, {.padsBefore = {1}})));
 
   add(function, {{"CPU"}, {"Interpreter"}});
   EXPECT_THAT(parts(), ElementsAre(HasSubstr("Interpreter")));
   add(function, {{"CPU"}, {"Interpreter", 0, 10'000}});
   EXPECT_THAT(parts(),
-              ElementsAre(R"(CPU device 0: "0" to "3")", R"(Interpreter device 0: "turn")"));
-  std::vector<float> turned = {0, 1, 4, 5, 2, 3, 6, 7};
-  EXPECT_TRUE(identical(run(inputs).outputs.at("t"), Tensor(inputs["z"].type(), turned.data())));
+              ElementsAre(R"(CPU device 0: "0" to "3")", R"(Interpreter device 0: "padding")"));
+  EXPECT_THAT(run(randomInputs(random, function)).outputs.at("p").toValues(), ElementsAre(0, 0));
   EXPECT_ERROR(add(function, cpus({0, 0}), {.partition = {.parts = 2}}),
-               "no working device can run Transpose \"turn\"");
-  EXPECT_ERROR(add(function, {{"CPU"}, {"Interpreter"}}, {.partition = {.placement = {{"0", 0}}}}),
+               "Conv \"padding\": the CPU backend cannot");
+  EXPECT_ERROR(add(function, {{"CPU"}, {"Interpreter"}},
+                   {.partition = {.placement = {{"0", 1}, {"padding", 0}}}}),
                "placed on CPU device 0, which cannot run it");
+}
+
+TEST_F(Partitioner, CutsBetweenComplexPorts) {
+  Function function("f");
+  Builder b(function);
+  Value z = b.input("z", {ElemKind::Complex64, {4, 6}});
+  Value rows = b.name("rows", b.fft(z, {1}));
+  b.output("rows", rows);
+  b.output("y", b.name("sum", b.name("columns", b.fft(rows, {0})) + z));
+  b.output("z", z);
+  for (const PartitionConfig &config :
+       {PartitionConfig{.parts = 2}, {.placement = {{"rows", 0}, {"columns", 1}}}}) {
+    add(function, cpus({0, 0}), {.partition = config});
+    EXPECT_EQ(parts().size(), 2);
+    expectReferenceAnswers(function);
+  }
 }
 
 TEST_F(Partitioner, GivesASlowerDeviceLess) {

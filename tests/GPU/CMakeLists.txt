@@ -5,7 +5,7 @@ ingot_test(StandIn SOURCES StandInTest.cpp USES GPU PRIVATE IngotStandIn)
 ingot_test(GpuLibraries SOURCES LibrariesTest.cpp USES GPU)
 ingot_test(GpuPlain SOURCES LoopsTest.cpp PlainConvTest.cpp StandaloneTest.cpp USES Testing)
 
-ingot_test(GpuFft SOURCES FftTest.cpp USES Testing PRIVATE IngotStandIn)
+ingot_test(GpuFft SOURCES FftScheduleTest.cpp FftTest.cpp USES Testing PRIVATE IngotStandIn)
 
 ingot_test(Cuda
   SOURCES CudaDeviceTest.cpp CudaToolTest.cpp TensorCoreTest.cpp

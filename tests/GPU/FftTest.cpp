@@ -1,6 +1,7 @@
 // The kernels of Fourier transforms, on OpenCL and on the stand-in for CUDA.
-#include "GPU/OnStandIn.h"
 #include "Compiler/Compile.h"
+#include "GPU/OnStandIn.h"
+#include "Tensor/Pairs.h"
 #include "Testing/Spectra.h"
 
 namespace ingot::gpu {
@@ -127,6 +128,24 @@ TEST_P(GpuFft, WorksInPlace) {
   EXPECT_EQ(expectClose(type, thrice), "Fft Fft Fft");
   EXPECT_EQ(makeBackend(GetParam(), compilation)->lower(functionOf(type, thrice)).temporaryBytes,
             type.bytes());
+}
+
+TEST_P(GpuFft, HasComplexPorts) {
+  Function function("f");
+  Builder b(function);
+  Value z = b.input("z", {Complex64, {6, 10}});
+  b.output("same", z);
+  b.output("signal", b.inverseFft(z, {0, 1}));
+  Tensors inputs = randomInputs(random, function);
+  Tensors outputs = run(function, inputs).outputs;
+  EXPECT_TRUE(identical(outputs["same"], inputs["z"]));
+
+  Tensor pairs = reinterpret(inputs["z"]);
+  std::vector<double> sums =
+      directSums(Tensor::fromValues(pairs.type(), directSums(pairs, 0, true)), 1, true);
+  for (double &sum : sums)
+    sum /= 60;
+  EXPECT_LT(normOfError(reinterpret(outputs["signal"]), sums), 5e-7);
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, GpuFft, testing::Values("OpenCL", "CUDA"),

@@ -119,6 +119,16 @@ TEST_F(Nvrtc, BytesOnAmpereDoNotSpill) {
   EXPECT_THAT(result.out, ContainsRegex("\\(mma .*\\(tiles .*MaxPool.* 0 with local memory"));
 }
 
+TEST_F(Nvrtc, FourierTransformsDoNotSpill) {
+  Function function("net");
+  Builder b(function);
+  b.output("cube", b.fft(b.input("x", {ElemKind::Complex64, {512, 31, 256}}), {0, 1, 2}));
+  b.output("primes", b.fft(b.input("y", {ElemKind::Complex64, {40, 257}}), {1}));
+  Result result = checkSpills(function, "-precision=fp32 -gpu-arch=sm_90");
+  EXPECT_EQ(result.status, 0) << result.out << result.err;
+  EXPECT_THAT(result.out, ContainsRegex("4 kernels, .* 0 with local memory"));
+}
+
 // CUDA's sine of a double reduces huge arguments in an array.
 TEST_F(Nvrtc, LocalMemoryFailsTheCheck) {
   Result result = checkSpills(parseFunction("%x = Input : f64[9]  %y = Sin(%x)  output y = %y"),

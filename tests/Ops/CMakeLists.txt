@@ -1,3 +1,3 @@
 ingot_test(Ops SOURCES ReferenceTest.cpp TypeInferenceTest.cpp
-  TrainingLayersTest.cpp
+  SpectraTest.cpp TrainingLayersTest.cpp
   USES Testing Formats)

@@ -142,10 +142,11 @@ void checkOrderAndWidth(Communicator &own) {
 
 /// The last device gives up. The first shares no line with it, and hears of it through the others.
 void checkGivingUp(Communicator &own) {
-  EXPECT_EQ(sumOf(own, 1), 2);
-  if (own.device() == 3)
+  if (own.device() == 3) {
+    EXPECT_EQ(sumOf(own, 1), 2);
     return own.giveUp();
-  EXPECT_ERROR(for (size_t axis : {1, 0, 1}) sumOf(own, 1, F32, axis), "has given up");
+  }
+  EXPECT_ERROR(for (size_t axis : {0, 1, 0, 1}) sumOf(own, 1, F32, axis), "has given up");
   EXPECT_TRUE(own.isAbandoned());
   EXPECT_ERROR(sumOf(own, 1), "has given up");
 }

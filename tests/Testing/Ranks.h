@@ -30,16 +30,22 @@ inline JobResult runInShell(const std::string &command) {
   return result;
 }
 
-/// Runs the current test again in each of so many ranks, which talk through shared memory and the
-/// loopback interface alone.
+/// The start of a command. The ranks talk through shared memory and the loopback interface alone.
+inline std::string mpirunFor(int ranks) {
+  return fmt::format(
+      "timeout -k 5 200 mpirun -np {0} --host localhost:{0} --oversubscribe --allow-run-as-root "
+      "--bind-to none --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo "
+      "--mca odls_base_sigkill_timeout 0",
+      ranks);
+}
+
+/// Runs the current test again in each of so many ranks.
 inline JobResult runAsRanks(int ranks) {
   const testing::TestInfo &test = *testing::UnitTest::GetInstance()->current_test_info();
-  return runInShell(fmt::format(
-      "timeout -k 5 200 mpirun -np {} --host localhost:{} --oversubscribe --allow-run-as-root "
-      "--bind-to none --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo "
-      "--mca odls_base_sigkill_timeout 0 '{}' --gtest_color=no --gtest_filter={}.{} </dev/null",
-      ranks, ranks, std::filesystem::read_symlink("/proc/self/exe").string(),
-      test.test_suite_name(), test.name()));
+  return runInShell(fmt::format("{} '{}' --gtest_color=no --gtest_filter={}.{} </dev/null",
+                                mpirunFor(ranks),
+                                std::filesystem::read_symlink("/proc/self/exe").string(),
+                                test.test_suite_name(), test.name()));
 }
 
 class WithMpirun : public testing::Test {

@@ -17,9 +17,9 @@ const Mesh unequal{{{"pair", {1, 2}}}};
 
 /// The function of the mesh's last device.
 Function sharded(const std::string &text, const MeshLayouts &layouts, const Mesh &mesh = unequal,
-                 int64_t bucketBytes = usualBucketBytes) {
+                 int64_t bucketBytes = ShardOptions().bucketBytes) {
   Function local =
-      shard(parseFunction(text), mesh, layouts, Shape{mesh.devices() - 1}, bucketBytes)[0];
+      shard(parseFunction(text), mesh, layouts, Shape{mesh.devices() - 1}, {bucketBytes})[0];
   verify(local);
   EXPECT_EQ(toText(parseModule("ingot 1\n" + toText(local)).functions()[0]), toText(local));
   return local;
@@ -120,7 +120,7 @@ TEST(Shard, ChangesLayoutWithOneExchange) {
   %x = Input : f32[2,3,4]
   %1 = Reshape(%x) {shape=[6,2,2]} : f32[6,2,2] @x
   %2 = Transpose(%1) {permutation=[1,0,2]} : f32[2,6,2] @x
-  %3 = Exchange(%2) {meshAxis=0, number=0, starts=[0,12], sent=[12,12], received=[12,12]} : f32[24] @x
+  %3 = Exchange(%2) {meshAxis=0, number=0, starts=[0,12], sent=[12,12], received=[12,12], chunk=0, inBackground=false, rows=1, operandStride=0, resultStride=0, landings=[]} : f32[24] @x
   %4 = Reshape(%3) {shape=[2,2,6]} : f32[2,2,6] @x
   %5 = Transpose(%4) {permutation=[1,0,2]} : f32[2,2,6] @x
   %6 = Reshape(%5) {shape=[2,6,2]} : f32[2,6,2] @x

@@ -17,7 +17,7 @@ class FftGenerator {
 public:
   FftGenerator(const Target &target, const Group &group, std::span<const Type> arguments)
       : k_(target, arguments), group_(group), stage_(*group.root().as<fft::Stage>()),
-        plan_(stage_.plan), lines_(fft::linesOf(group)), schedule_(target, plan_, lines_) {}
+        plan_(stage_.plan), lines_(fft::linesOf(group)), schedule_(plan_, lines_) {}
 
   Candidate generate() {
     if (schedule_.sweeps.size() > 1)
@@ -106,6 +106,13 @@ private:
     return positions;
   }
 
+  Text inSharedMemory(const Task &task, int number) {
+    Text place = k_.define("int", "place", task.at(schedule_.places, number));
+    return schedule_.swizzle == 0 ? fmt::format("tile[{}]", place)
+                                  : fmt::format("tile[{0} ^ ({0} >> {1} & {2})]", place,
+                                                schedule_.swizzle, FftSchedule::banks - 1);
+  }
+
   ComplexFloat factor(const Text &index) {
     return complexFrom(k_, fmt::format("((GLOBAL float2 *){})[{}]",
                                        k_.argument(argument(fft::Stage::Factors)), index));
@@ -120,7 +127,7 @@ private:
     ComplexFloats numbers;
     if (!isFirst(task.sweep)) {
       for (int q = 0; q < task.radix; ++q)
-        numbers.push_back(complexFrom(k_, fmt::format("tile[{}]", task.at(schedule_.places, q))));
+        numbers.push_back(complexFrom(k_, inSharedMemory(task, q)));
       return numbers;
     }
     StoredLine line = lineOf(task, lines_.from, fft::Stage::Source);
@@ -134,7 +141,7 @@ private:
   void write(const Task &task, const ComplexFloats &numbers) {
     if (!isLast(task.sweep)) {
       for (int q = 0; q < task.radix; ++q)
-        k_.line("tile[{}] = {};", task.at(schedule_.places, q), pairOf(numbers[q]));
+        k_.line("{} = {};", inSharedMemory(task, q), pairOf(numbers[q]));
       return;
     }
     StoredLine line = lineOf(task, lines_.to, fft::Stage::Result);

@@ -13,13 +13,9 @@ namespace {
 using Work = Sweep::Work;
 
 constexpr int warpThreads = 32;
-/// Shared memory serves half a warp at once, if their numbers lie in different pairs of banks.
-constexpr int banks = 16;
+constexpr int banks = FftSchedule::banks;
 /// So many neighbours fill the 32 bytes that memory moves at least.
 constexpr int64_t shortestRun = 4;
-
-/// What a kernel may declare.
-int64_t mostSharedNumbers(const Target &target) { return (target.isCuda() ? 48 : 32) * 1024 / 8; }
 
 bool areLinesCloser(const fft::Side &side, const Shape &extents) {
   int64_t lineStep = side.strides.back() + side.cuts[1] * side.growth.back();
@@ -59,7 +55,7 @@ int64_t cyclesOf(const FftSchedule &schedule) {
     for (int64_t first = 0; first < end; first += banks) {
       std::array<int, banks> hits{};
       for (int64_t task = first; task < std::min(first + banks, end); ++task)
-        ++hits[dot(ingot::unflatten(task, tasks), places) % banks];
+        ++hits[schedule.bankOf(dot(ingot::unflatten(task, tasks), places))];
       cycles += std::ranges::max(hits);
     }
   }
@@ -67,7 +63,7 @@ int64_t cyclesOf(const FftSchedule &schedule) {
 }
 
 /// Nests the axes, and pads one at a time for as long as that spares conflicts between banks.
-void layOut(FftSchedule &schedule, bool areLinesInnermost, int64_t mostNumbers) {
+void layOut(FftSchedule &schedule, bool areLinesInnermost) {
   std::vector<size_t> nesting(schedule.extents.size());
   std::iota(nesting.begin(), nesting.end(), 0);
   if (areLinesInnermost)
@@ -78,7 +74,7 @@ void layOut(FftSchedule &schedule, bool areLinesInnermost, int64_t mostNumbers) 
       place = schedule.places[axis] * schedule.extents[axis];
     }
     int64_t numbers = schedule.sharedNumbers();
-    return std::tuple(numbers > mostNumbers, cyclesOf(schedule), numbers);
+    return std::tuple(numbers > fftLimits.mostPoints, cyclesOf(schedule), numbers);
   };
 
   Index best(nesting.size());
@@ -95,10 +91,19 @@ void layOut(FftSchedule &schedule, bool areLinesInnermost, int64_t mostNumbers) 
   costWith(best);
 }
 
+/// A swizzle spares the conflicts that padding leaves, as where there is no room for it.
+void layOutWithSwizzle(FftSchedule &schedule, bool areLinesInnermost) {
+  auto cyclesWith = [&](int swizzle) {
+    schedule.swizzle = swizzle;
+    layOut(schedule, areLinesInnermost);
+    return cyclesOf(schedule);
+  };
+  cyclesWith(std::ranges::min({0, 4, 5, 6, 7, 8}, {}, cyclesWith));
+}
+
 } // namespace
 
-FftSchedule::FftSchedule(const Target &target, const fft::Plan &plan, const fft::Lines &lines)
-    : sweeps(passesOf(plan)) {
+FftSchedule::FftSchedule(const fft::Plan &plan, const fft::Lines &lines) : sweeps(passesOf(plan)) {
   bool readsAcross = areLinesCloser(lines.from, lines.extents);
   bool writesAcross = areLinesCloser(lines.to, lines.extents);
   for (const fft::Plan::Pass &pass : plan.passes) {
@@ -128,14 +133,18 @@ FftSchedule::FftSchedule(const Target &target, const fft::Plan &plan, const fft:
       orderAxes(sweep, positions, readsAcross);
     else
       orderAxes(sweep, slots, &sweep != &sweeps.back() || writesAcross);
-  layOut(*this, readsAcross, mostSharedNumbers(target));
+  layOutWithSwizzle(*this, readsAcross);
 }
 
 int64_t FftSchedule::sharedNumbers() const {
   int64_t last = 0;
   for (size_t axis = 0; axis < extents.size(); ++axis)
     last += (extents[axis] - 1) * places[axis];
-  return last + 1;
+  return roundUp(last + 1, banks);
+}
+
+int64_t FftSchedule::bankOf(int64_t place) const {
+  return (swizzle == 0 ? place : place ^ (place >> swizzle)) % banks;
 }
 
 Shape FftSchedule::tasksOf(const Sweep &sweep) const {

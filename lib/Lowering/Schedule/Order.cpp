@@ -99,7 +99,8 @@ int64_t temporaryBytesOf(const Schedule &schedule, std::span<const size_t> buffe
 }
 
 /// Takes, among the steps that can run, one that costs no memory or starts work in the background,
-/// or else the first. One that would wait for the background comes only when there is no other.
+/// or else the first. One that would wait for a bucket comes only when there is no other. The
+/// chunks of an exchange, and their users, are in the best order already.
 Steps listEagerly(const Schedule &schedule, const Precedence &precedence) {
   const std::vector<Step> &steps = schedule.steps;
   std::vector<size_t> missing(steps.size());
@@ -114,6 +115,7 @@ Steps listEagerly(const Schedule &schedule, const Precedence &precedence) {
   // The position, from 1, of the last transfer in the background whose results the step takes.
   std::vector<size_t> awaited(steps.size());
   std::vector<size_t> deliveredBy(schedule.buffers.size());
+  std::vector<bool> isChunk(schedule.buffers.size());
 
   std::set<std::pair<size_t, size_t>> ready;
   auto admit = [&](size_t step) {
@@ -125,6 +127,10 @@ Steps listEagerly(const Schedule &schedule, const Precedence &precedence) {
     const Step &step = steps[entry.second];
     auto isFreed = [&](size_t buffer) { return usesLeft[buffer] == 1; };
     auto isNew = [&](size_t buffer) { return !isWritten[buffer]; };
+    if (step.movesChunk() || std::ranges::any_of(step.operands(), [&](size_t buffer) -> bool {
+          return isChunk[buffer];
+        }))
+      return false;
     return step.inBackground() || temporaryBytesOf(schedule, step.operands(), isFreed) >=
                                       temporaryBytesOf(schedule, step.results(), isNew);
   };
@@ -142,7 +148,8 @@ Steps listEagerly(const Schedule &schedule, const Precedence &precedence) {
       --usesLeft[operand];
     for (size_t result : steps[step].results()) {
       isWritten[result] = true;
-      deliveredBy[result] = steps[step].inBackground() ? listed.size() : 0;
+      isChunk[result] = steps[step].movesChunk();
+      deliveredBy[result] = steps[step].inBackground() && !isChunk[result] ? listed.size() : 0;
     }
     for (size_t next : precedence.successorsOf(step))
       if (--missing[next] == 0)

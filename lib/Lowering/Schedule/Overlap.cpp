@@ -90,7 +90,9 @@ void awaitLate(Schedule &schedule, int64_t limit, const SwapLink &link) {
       };
       for (size_t buffer : transfer.arguments)
         kept += livesLonger(buffer) ? schedule.buffers[buffer].footprint() : 0;
-      if ((kept > 0 && live[next] + kept > limit) || (isSwapOut && times[next] >= linkFree) ||
+      // A chunk is small, and was cut so that it can travel meanwhile.
+      if ((kept > 0 && live[next] + kept > limit && !transfer.movesChunk()) ||
+          (isSwapOut && times[next] >= linkFree) ||
           conflicts(schedule, lifetimes, transfer, steps[next]))
         break;
       live[next] += kept;

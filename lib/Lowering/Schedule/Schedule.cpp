@@ -65,15 +65,12 @@ void linkVariables(Schedule &schedule, const Function &function, std::span<const
         continue;
       const auto &[name, value] =
           (area == Area::Input ? function.inputs() : function.outputs())[buffer.location.position];
-      auto type = types.find(name);
-      if (type == types.end())
-        continue;
-      if (*type->second != value.type())
+      if (auto type = types.find(name); type != types.end() && *type->second != value.type())
         fail(ErrorCode::InvalidArgument, "the variable {} is {}, not {}", quote(name),
              *type->second, value.type());
       if (area == Area::Input)
         oldValues[name] = &buffer;
-      else if (oldValues.contains(name))
+      else if (oldValues.contains(name) && oldValues[name]->value.type() == value.type())
         oldValues[name]->successor = index;
     }
   }

@@ -62,6 +62,7 @@ struct Schedule {
     bool is(Transfer::Kind kind) const { return transfer && transfer->kind == kind; }
     bool isSwap() const { return is(Transfer::Kind::SwapOut) || is(Transfer::Kind::SwapIn); }
     bool inBackground() const { return transfer && transfer->inBackground; }
+    bool movesChunk() const { return is(Transfer::Kind::Exchange) && inBackground(); }
     size_t stepsAlongside() const { return transfer ? transfer->stepsAlongside : 0; }
   };
 
@@ -79,8 +80,8 @@ struct Schedule {
   Step transferBetween(Transfer::Kind kind, size_t from, size_t to) const;
 };
 
-/// The calls in their given order. An input and an output that are named after one of `variables`
-/// become each other's old and new value, which only `order` makes safe.
+/// The calls in their given order. An input and an output of one name and type, as those of
+/// `variables` must be, become each other's old and new value. `order` then lets them share memory.
 Schedule scheduleOf(const Program &program, std::span<const Port> variables);
 
 /// For each buffer, the steps that take it, in order and each once.

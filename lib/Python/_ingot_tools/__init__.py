@@ -13,6 +13,7 @@ def _become(tool: str) -> None:
     os.execv(path, [path, *sys.argv[1:]])
 
 
+fft_bench = partial(_become, "fft-bench")
 image_classifier = partial(_become, "image-classifier")
 model_compiler = partial(_become, "model-compiler")
 model_profiler = partial(_become, "model-profiler")

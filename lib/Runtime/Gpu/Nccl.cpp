@@ -130,14 +130,16 @@ void enqueueAllReduce(const Transfer &collective, std::span<const Address> argum
 void enqueueExchange(const Transfer &collective, std::span<const Address> arguments,
                      CommHandle line, void *stream) {
   for (int peer = 0; peer < std::ssize(collective.sent); ++peer) {
-    if (auto [offset, count] = collective.sent[peer]; count != 0)
-      check(api().ncclSend((arguments[0] + offset).pointer(), count, DataType::U8, peer, line,
-                           stream),
-            "queue a send");
-    if (auto [offset, count] = collective.received[peer]; count != 0)
-      check(api().ncclRecv((arguments[1] + offset).pointer(), count, DataType::U8, peer, line,
-                           stream),
-            "queue a receive");
+    for (auto [offset, count] : collective.rowsSentTo(peer))
+      if (count != 0)
+        check(api().ncclSend((arguments[0] + offset).pointer(), count, DataType::U8, peer, line,
+                             stream),
+              "queue a send");
+    for (auto [offset, count] : collective.rowsReceivedFrom(peer))
+      if (count != 0)
+        check(api().ncclRecv((arguments[1] + offset).pointer(), count, DataType::U8, peer, line,
+                             stream),
+              "queue a receive");
   }
 }
 

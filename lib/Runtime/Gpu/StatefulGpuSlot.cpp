@@ -16,6 +16,14 @@ PortKey keyOf(const Port &port, Location::Area area) {
   return {area, port.name, port.type.bytes()};
 }
 
+/// For a run whose exchanges have gone past the communicator.
+void countBytesSent(const Artifact &artifact, Communicator &communicator) {
+  for (const Artifact::Step &step : artifact.steps)
+    if (const Transfer *transfer = transferOf(step); transfer && transfer->isCollective())
+      communicator.bytesSent += transfer->bytesSentToOthers(
+          communicator.mesh().positionOf(communicator.device(), transfer->meshAxis));
+}
+
 } // namespace
 
 int64_t StatefulGpuSlot::portBytes(const StatefulNetwork &network) {
@@ -132,8 +140,10 @@ void StatefulGpuSlot::execute(size_t artifact, ExecutionContext &context) {
   else
     enqueueSteps(execution, isTimed);
   execution.fetch(context);
-  if (nccl)
+  if (nccl) {
     nccl->await(*stream_);
+    countBytesSent(execution.artifact(), *communicator_);
+  }
   std::vector<double> seconds = stream_->finish();
   execution.conclude(context, context.recordKernelTimes ? seconds : std::vector<double>());
 }

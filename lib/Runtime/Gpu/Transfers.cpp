@@ -18,29 +18,70 @@ std::vector<const Transfer *> collectivesOf(const StatefulNetwork &network) {
   return collectives;
 }
 
-/// Where a collective's arguments lie in host memory. An all-reduce works in place there.
+/// How a collective runs in host memory. An all-reduce works in place there, and the rows of an
+/// exchange are adjacent.
 struct Staging {
-  std::vector<Transfer::Bytes> arguments;
+  struct Copy {
+    size_t argument;
+    int64_t onDevice, onHost, count;
+  };
+
+  Transfer collective;
+  /// Where each argument starts.
+  std::vector<int64_t> offsets;
+  std::vector<Copy> downloads, uploads;
   int64_t bytes = 0;
 
-  explicit Staging(const Transfer &collective) {
-    for (const Type &type : collective.types)
-      append(type.bytes());
-    if (collective.kind == Transfer::Kind::AllReduce) {
-      std::vector<Transfer::Bytes> operands = arguments;
-      arguments.insert(arguments.end(), operands.begin(), operands.end());
-      return;
-    }
-    int64_t end = 0;
-    for (auto [offset, count] : collective.received)
-      end = std::max(end, offset + count);
-    append(end);
+  explicit Staging(Transfer original) : collective(std::move(original)) {
+    if (collective.kind == Transfer::Kind::AllReduce)
+      placeAllReduce();
+    else
+      placeExchange();
   }
 
 private:
-  void append(int64_t count) {
-    arguments.push_back({bytes, count});
-    bytes += roundUp(count, cacheLineBytes);
+  void startArgument() { offsets.push_back(bytes = roundUp(bytes, cacheLineBytes)); }
+
+  void append(std::vector<Copy> &copies, Transfer::Bytes run) {
+    if (run.count != 0)
+      copies.push_back({offsets.size() - 1, run.offset, bytes, run.count});
+    bytes += run.count;
+  }
+
+  void placeAllReduce() {
+    size_t parts = collective.types.size();
+    for (const Type &type : collective.types) {
+      startArgument();
+      append(downloads, {0, type.bytes()});
+    }
+    for (size_t part = 0; part < parts; ++part)
+      offsets.push_back(offsets[part]);
+    uploads = downloads;
+    for (Copy &copy : uploads)
+      copy.argument += parts;
+  }
+
+  void placeExchange() {
+    placeSide(downloads, collective.sent, collective.sentStride, &Transfer::rowsSentTo);
+    placeSide(uploads, collective.received, collective.receivedStride, &Transfer::rowsReceivedFrom);
+  }
+
+  void placeSide(std::vector<Copy> &copies, std::vector<Transfer::Bytes> &runs, int64_t &stride,
+                 decltype(&Transfer::rowsSentTo) rowsOf) {
+    startArgument();
+    if (stride == 0) {
+      int64_t end = 0;
+      for (auto [offset, count] : runs)
+        end = std::max(end, offset + count);
+      return append(copies, {0, end});
+    }
+    for (size_t position = 0; position < runs.size(); ++position) {
+      int64_t start = bytes - offsets.back();
+      for (Transfer::Bytes row : (collective.*rowsOf)(position))
+        append(copies, row);
+      runs[position].offset = start;
+    }
+    stride = 0;
   }
 };
 
@@ -72,23 +113,26 @@ Transfers::Transfers(Driver &driver, Stream &kernels, const StatefulNetwork &net
 void Transfers::communicate(const Transfer &collective, std::span<const Address> arguments,
                             Stream &stream) {
   std::byte *host = staging_[collective.inBackground ? 1 : 0].get();
-  std::vector<Transfer::Bytes> places = Staging(collective).arguments;
+  Staging staging(collective);
   std::vector<void *> pointers;
-  pointers.reserve(places.size());
-  for (const Transfer::Bytes &place : places)
-    pointers.push_back(host + place.offset);
+  pointers.reserve(staging.offsets.size());
+  for (int64_t offset : staging.offsets)
+    pointers.push_back(host + offset);
 
-  size_t operands = collective.types.size();
-  for (size_t index = 0; index < operands; ++index)
-    if (auto [offset, count] = places[index]; count != 0)
-      stream.download(host + offset, arguments[index], count);
+  for (auto [argument, onDevice, onHost, count] : staging.downloads)
+    stream.download(host + onHost, arguments[argument] + onDevice, count);
   stream.wait();
-  communicator_->run(collective, pointers,
-                     collective.inBackground ? Communicator::Lane::Background
-                                             : Communicator::Lane::Foreground);
-  for (size_t index = operands; index < places.size(); ++index)
-    if (auto [offset, count] = places[index]; count != 0)
-      stream.upload(arguments[index], host + offset, count);
+  try {
+    communicator_->run(staging.collective, pointers,
+                       collective.inBackground ? Communicator::Lane::Background
+                                               : Communicator::Lane::Foreground);
+  } catch (const Error &error) {
+    if (!collective.inBackground && thread_ && error.code() == ErrorCode::DeviceFailed)
+      thread_->awaitDue(SIZE_MAX); // It may have been the background that gave up, and knows why.
+    throw;
+  }
+  for (auto [argument, onDevice, onHost, count] : staging.uploads)
+    stream.upload(arguments[argument] + onDevice, host + onHost, count);
 }
 
 void Transfers::carryOut(const Transfer &transfer, std::span<const Address> arguments,
