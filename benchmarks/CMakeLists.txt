@@ -8,6 +8,14 @@ endif()
 
 add_subdirectory(gpu-check)
 
+find_library(fftwMpi_LIBRARY fftw3f_mpi)
+if(fftwMpi_LIBRARY) # It is under the GPL, so this program links nothing of Ingot.
+  pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3f ompi-c)
+  add_executable(fftw-peer FftwPeer.cpp)
+  target_link_libraries(fftw-peer PRIVATE ${fftwMpi_LIBRARY} PkgConfig::fftw)
+  set_target_properties(fftw-peer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
 if(NOT INGOT_CPU_BACKEND) # The others time that backend.
   return()
 endif()

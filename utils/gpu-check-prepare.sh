@@ -5,7 +5,8 @@
 # and libstdc++ are no older than this one's.
 set -euo pipefail
 
-programs=(gpu-bundle-check gpu-kernel-check model-compiler model-runner resnet-bench train-bench)
+programs=(gpu-bundle-check gpu-fft-check gpu-kernel-check model-compiler model-runner resnet-bench
+  train-bench)
 most_mebibytes=50
 
 root=$(CDPATH='' cd -- "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)

@@ -8,6 +8,7 @@
 #   batches    ResNet50 at batch 256, as it is timed
 #   bundle     a GPU bundle
 #   training   three steps' losses in fp32 and bf16, and on CUDA ResNet50's images/s
+#   fft        Fourier transforms, and the times of large ones beside that of a copy
 #   speed      the timings, which need CUDA
 # -output keeps each command's log.
 set -euo pipefail
@@ -27,12 +28,12 @@ for argument; do
     -output=?*) output=${argument#*=} ;;
     -cache-dir=?*) cache=${argument#*=} ;;
     -rounds=[1-9]) rounds=${argument#*=} ;;
-    kernels | networks | batches | bundle | training | speed) sections+=("$argument") ;;
+    kernels | networks | batches | bundle | training | fft | speed) sections+=("$argument") ;;
     *) die "unknown argument '$argument'; the top of $0 lists them" ;;
   esac
 done
 if ((${#sections[@]} == 0)); then
-  sections=(kernels networks batches bundle training)
+  sections=(kernels networks batches bundle training fft)
   [[ $backend != CUDA ]] || sections+=(speed)
 fi
 is_chosen() { [[ " ${sections[*]} " == *" $1 "* ]]; }
@@ -160,6 +161,15 @@ time_training() {
   done
 }
 
+start_fft() {
+  is_chosen kernels || side_by_side check fft gpu-kernel-check "${on_gpu[@]}" -families=fft
+}
+
+time_fft() {
+  logged fft-speed gpu-fft-check "${on_gpu[@]}" || return 0
+  cat "$output/fft-speed.log"
+}
+
 # The precision, the batch size, the key in the JSON, and its target.
 cells=("fp16 1 p50 0.6" "fp16 256 images_per_second 25000" "int8 256 images_per_second 45000")
 engines=(generated tuned cudnn)
@@ -217,10 +227,11 @@ devices=$(model-runner -list-devices | grep "^$backend ")
 echo "$devices"
 
 # The longest first.
-for section in training batches networks bundle kernels; do
+for section in training batches networks bundle fft kernels; do
   if is_chosen "$section"; then "start_$section"; fi
 done
 wait
+if is_chosen fft; then time_fft; fi
 if is_chosen speed; then time_resnet; fi
 if is_chosen training && [[ $backend == CUDA ]]; then time_training; fi
 

@@ -129,7 +129,8 @@ Cases fftCases() {
                      [=](Builder &b) {
                        Value x = b.input("x", {F32, {37, length, 2}});
                        Value y = b.input("y", {F32, {length, 37, 2}});
-                       output(b, {b.graph().apply(Fft(1), {x}), b.graph().apply(Fft(0, true), {y})});
+                       output(b,
+                              {b.graph().apply(Fft(1), {x}), b.graph().apply(Fft(0, true), {y})});
                      },
                      tolerance});
   cases.push_back({"packed",

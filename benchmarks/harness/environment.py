@@ -9,6 +9,12 @@ from pathlib import Path
 from harness.cli import REPOSITORY, BenchmarkError, log
 
 REQUIREMENTS = REPOSITORY / "benchmarks" / "requirements.txt"
+# By default glibc gives each large tensor's pages back, and they fault again in the next step.
+KEPT_HEAP = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 
 
 def enter(venv: Path, requirements: Path = REQUIREMENTS) -> None:

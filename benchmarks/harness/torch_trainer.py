@@ -13,12 +13,8 @@ import torch
 import torchvision
 
 WARM_UP_STEPS = 2
-# By default glibc gives each large tensor's pages back, and they fault again in the next step.
-KEPT_HEAP = {
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-}
+from harness.environment import KEPT_HEAP
+
 # Each with the environment that it needs.
 FORMS = {
     "channels last": {},

@@ -21,10 +21,10 @@ expect_output() {
 # Usage: expect_working_tools PREFIX
 expect_working_tools() {
   local tool
-  for tool in image-classifier model-compiler model-profiler model-runner model-server resnet-bench \
-    train-bench; do
+  for tool in fft-bench image-classifier model-compiler model-profiler model-runner model-server \
+    resnet-bench train-bench; do
     expect_output "libingot-compiler[^ ]* => $1/" ldd "$1/bin/$tool"
-    expect_output -model "$1/bin/$tool" -help
+    expect_output -backend "$1/bin/$tool" -help
   done
   expect_output "Avg images/second" \
     "$1/bin/resnet-bench" -model=resnet18 -precision=fp32 -baseSize=32 -numBatches=1

@@ -32,6 +32,8 @@ diff saved.ingot "$root/examples/stripes.ingot"
 expect_output "$columns.$rows" examples/embed-host-manager saved.ingot
 expect_output "step 100: loss 0.0.*32 of 32" examples/train-network checkpoints
 expect_output "resumed after step 100.32 of 32" examples/train-network checkpoints
+expect_output "from 0,0,0 .* error [0-9.]*e-07.*from 24,0,0 .* error [0-9.]*e-07" \
+  examples/solve-poisson
 expect_output "$columns.$rows" examples/link-bundle examples/stripes/stripes.weights.bin
 expect_output "picture: f32\[1,4,4,1\].$columns" examples/load-bundle examples/stripes
 for program in examples/load-bundle-c only-c/load-bundle-c ./with-pkg-config; do

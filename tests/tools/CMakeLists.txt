@@ -4,7 +4,8 @@ ingot_test(Tools
   USES Testing ResnetBench
   PRIVATE PkgConfig::codecs)
 target_compile_definitions(ToolsTest PRIVATE TOOL_FOLDER="${PROJECT_BINARY_DIR}/bin")
-add_dependencies(ToolsTest gpu-kernel-check image-classifier model-profiler model-runner resnet-bench)
+add_dependencies(ToolsTest
+  gpu-fft-check gpu-kernel-check image-classifier model-profiler model-runner resnet-bench)
 
 ingot_test(TrainBench
   SOURCES TrainBenchPartsTest.cpp TrainBenchResumeTest.cpp TrainBenchTest.cpp
@@ -12,3 +13,7 @@ ingot_test(TrainBench
   PRIVATE PkgConfig::codecs)
 target_compile_definitions(TrainBenchTest PRIVATE TOOL_FOLDER="${PROJECT_BINARY_DIR}/bin")
 add_dependencies(TrainBenchTest image-classifier train-bench)
+
+ingot_test(FftBench SOURCES FftBenchTest.cpp USES Testing)
+target_compile_definitions(FftBenchTest PRIVATE TOOL_FOLDER="${PROJECT_BINARY_DIR}/bin")
+add_dependencies(FftBenchTest fft-bench)

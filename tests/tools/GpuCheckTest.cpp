@@ -54,6 +54,17 @@ TEST_F(GpuCheck, PrintsMediansBesideTheTargets) {
   EXPECT_THAT(result.out, ContainsRegex("0.500 +failed +0.600 +yes +unknown\n"));
 }
 
+TEST_F(GpuCheck, ChecksSmallTransformsAndTimesLargeOnes) {
+  pretend("gpu-kernel-check", R"(case "$*" in *-families=fft) echo 'ok length 7' ;; esac)");
+  pretend("gpu-fft-check", "echo 'ok 256x256x256'");
+  Result result = check("fft");
+  EXPECT_EQ(result.status, 0) << result.out << result.err;
+  EXPECT_THAT(result.out, ContainsRegex("ok +fft .* 1 cases\nok 256x256x256\n"));
+
+  pretend("gpu-fft-check", "exit 1");
+  EXPECT_THAT(check("fft").err, HasSubstr("these checks failed: fft-speed"));
+}
+
 TEST_F(GpuCheck, NeedsAGpuAndKnownSections) {
   EXPECT_THAT(check("kernel").err, HasSubstr("unknown argument 'kernel'"));
   pretend("model-runner", "echo 'CUDA        none  there is no driver'");

@@ -152,5 +152,14 @@ TEST_F(GpuFlags, TheKernelCheckRunsOneFamily) {
               HasSubstr("OpenCL has no family \"cudnn\""));
 }
 
+TEST_F(GpuFlags, TheFftCheckTimesEachAxis) {
+  Result result = runOther("gpu-fft-check -backend=OpenCL -shapes=6x20,9999x9999x9999");
+  EXPECT_EQ(result.status, 0) << result.out << result.err;
+  EXPECT_THAT(result.out, ContainsRegex("ok +6x20: .*copy .*axis 1 .*% +5x4\n.*axis 0 .*% +6\n"
+                                        "skipped +9999x"));
+  EXPECT_THAT(runOther("gpu-fft-check -backend=OpenCL -shapes=6x0").err,
+              HasSubstr("-shapes: \"6x0\" is not"));
+}
+
 } // namespace
 } // namespace ingot

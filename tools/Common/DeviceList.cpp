@@ -1,5 +1,8 @@
 #include "Common/DeviceList.h"
 
+#include "Support/Machine.h"
+#include <fmt/format.h>
+
 #include "CPU/Target.h"
 #include "Support/Errors.h"
 #include "Support/Memory.h"
@@ -15,6 +18,15 @@ std::string gpuName(const DeviceConfig &device) {
          "there is no {} device {}: this machine has {} (-list-devices)", device.backendName,
          device.deviceID, all.size());
   return all[device.deviceID].name;
+}
+
+Json machineOf(const ModelOptions &options) {
+  Json machine = {{"processor", processorName()}, {"cores", usableCores()}};
+  if (std::optional<std::string> name = options.instructionSet())
+    machine["instruction_set"] = *name;
+  if (std::vector<std::string> names = options.gpuNames(); !names.empty())
+    machine["gpu"] = fmt::to_string(fmt::join(names, ", "));
+  return machine;
 }
 
 Json listAllDevices() {

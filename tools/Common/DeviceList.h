@@ -1,8 +1,8 @@
 // The devices of this machine, for -list-devices and for reports.
 #pragma once
 
+#include "Common/ModelOptions.h"
 #include "Common/Tool.h"
-#include "ingot/HostManager.h"
 
 #include <array>
 
@@ -14,6 +14,9 @@ inline bool isGpuBackend(std::string_view name) { return name == "CUDA" || name 
 
 /// The maker's name for a CUDA or OpenCL device. Throws if there is no such device.
 std::string gpuName(const DeviceConfig &device);
+
+/// The `processor` and its `cores`, and the `instruction_set` and the `gpu` if they are used.
+Json machineOf(const ModelOptions &options);
 
 /// By backend: its `devices`, and the `reason` if there are none.
 Json listAllDevices();

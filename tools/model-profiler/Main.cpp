@@ -4,6 +4,7 @@
 #include "ModelProfiler/Dataset.h"
 #include "Support/Files.h"
 #include "Support/ProgressBar.h"
+#include "Tensor/Pairs.h"
 
 #include <nlohmann/json.hpp>
 
@@ -57,7 +58,8 @@ public:
     for (const auto &[name, tensor] : sample)
       key +=
           toString(tensor.type()) +
-          (tensor.shape().size() <= 1 ? fmt::format("{}", fmt::join(tensor.toValues(), ",")) : "");
+          (tensor.shape().size() <= 1 ? fmt::format("{}", fmt::join(asReal(tensor).toValues(), ","))
+                                      : "");
     if (!calibrator_ || key != key_)
       calibrator_.emplace(model_.buildFor(model_.name(), sample), Observed::AllTensors,
                           options_.sideDevice(), options_.context);

@@ -5,6 +5,7 @@
 #include "IR/Graph.h"
 #include "Support/Random.h"
 #include "Tensor/Elements.h"
+#include "Tensor/Pairs.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -61,6 +62,8 @@ Tensor readTensor(const std::string &path, std::optional<ElemKind> wanted) {
 
 /// Integers wider than a byte stay 0, the one index that every table has.
 Tensor seededTensor(const Type &type, Random &random) {
+  if (type.kind() == ElemKind::Complex64)
+    return reinterpret(seededTensor(reinterpret(type), random));
   Tensor tensor(type);
   if (isFloat(type.kind())) {
     Tensor floats = type.kind() == ElemKind::F32 ? tensor : Tensor(type.withKind(ElemKind::F32));

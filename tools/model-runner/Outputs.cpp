@@ -2,6 +2,7 @@
 
 #include "Support/Files.h"
 #include "Tensor/Elements.h"
+#include "Tensor/Pairs.h"
 
 #include <nlohmann/json.hpp>
 
@@ -22,9 +23,7 @@ std::string outputPath(const std::string &folder, size_t index) {
 
 Json summarizeOutput(const std::string &name, const Tensor &tensor) {
   Json summary = {{"name", name}, {"type", toString(tensor.kind())}, {"shape", tensor.shape()}};
-  if (tensor.kind() == ElemKind::Complex64)
-    return summary;
-  std::vector<double> values = tensor.toValues();
+  std::vector<double> values = asReal(tensor).toValues();
   size_t notFinite = std::erase_if(values, [](double value) { return !std::isfinite(value); });
   if (!values.empty()) {
     summary["min"] = std::ranges::min(values);

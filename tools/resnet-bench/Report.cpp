@@ -1,5 +1,6 @@
 #include "ResnetBench/Report.h"
 
+#include "Common/DeviceList.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
 #include "Support/Machine.h"
@@ -46,15 +47,6 @@ Json configOf(const Workload &workload) {
           {"maxQueueSize", options.isOpenLoop() ? Json(options.maxQueueSize) : Json()},
           {"maxBatchSize", context.batching.maxBatchSize},
           {"maxBatchWaitUs", context.batching.maxWait.count()}};
-}
-
-Json machineOf(const ModelOptions &options) {
-  Json machine = {{"processor", processorName()}, {"cores", usableCores()}};
-  if (std::optional<std::string> name = options.instructionSet())
-    machine["instruction_set"] = *name;
-  if (std::vector<std::string> names = options.gpuNames(); !names.empty())
-    machine["gpu"] = fmt::to_string(fmt::join(names, ", "));
-  return machine;
 }
 
 bool isPositiveAt(const Json &json, const char *pointer) {

@@ -1,9 +1,9 @@
 #include "TrainBench/AutoPlan.h"
 
 #include "Common/DeviceList.h"
+#include "Common/Ranks.h"
 #include "Runtime/MpiJob.h"
 #include "TrainBench/Engine.h"
-#include "TrainBench/Ranks.h"
 #include "Training/BatchSplit.h"
 #include "ingot/Threads.h"
 

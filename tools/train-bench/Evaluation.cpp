@@ -1,9 +1,9 @@
 #include "TrainBench/Evaluation.h"
 
+#include "Common/Ranks.h"
 #include "Runtime/MpiJob.h"
 #include "Support/ProgressBar.h"
 #include "Support/ThreadPool.h"
-#include "TrainBench/Ranks.h"
 
 #include <algorithm>
 #include <cmath>

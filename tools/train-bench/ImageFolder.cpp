@@ -1,8 +1,8 @@
 #include "TrainBench/ImageFolder.h"
 
+#include "Common/Ranks.h"
 #include "Formats/Image.h"
 #include "Support/Errors.h"
-#include "TrainBench/Ranks.h"
 
 #include <glog/logging.h>
 

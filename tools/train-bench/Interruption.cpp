@@ -1,6 +1,6 @@
 #include "TrainBench/Interruption.h"
 
-#include "TrainBench/Ranks.h"
+#include "Common/Ranks.h"
 
 #include <atomic>
 #include <csignal>

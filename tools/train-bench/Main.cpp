@@ -1,5 +1,5 @@
-#include "Common/Flags.h"
-#include "Runtime/MpiJob.h"
+#include "Common/RankFlags.h"
+#include "Common/Ranks.h"
 #include "TrainBench/Run.h"
 #include "TrainBench/RunFlags.h"
 
@@ -14,19 +14,11 @@ Examples:
   mpirun -np 4 train-bench --model=resnet50 --auto_mode --global_batch_size=256
 )";
 
-bool run() try {
-  runTraining(readRunFlags());
-  return true;
-} catch (const Error &error) {
-  if (mpi::shouldReport(error.what()))
-    throw;
-  return false;
-}
-
 } // namespace
 } // namespace ingot
 
 int main(int argc, char **argv) {
-  ingot::removeFlagsForInference();
-  return ingot::runModelTool(argc, argv, ingot::overview, [] { return ingot::run(); });
+  using namespace ingot;
+  removeFlagsForInference();
+  return runToolOnRanks(argc, argv, overview, [] { runTraining(readRunFlags()); });
 }

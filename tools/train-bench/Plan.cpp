@@ -1,7 +1,7 @@
 #include "TrainBench/Plan.h"
 
+#include "Common/Ranks.h"
 #include "Support/Errors.h"
-#include "TrainBench/Ranks.h"
 
 #include <fmt/format.h>
 

@@ -1,9 +1,9 @@
 #include "TrainBench/Report.h"
 
+#include "Common/Ranks.h"
 #include "Runtime/MpiJob.h"
 #include "Support/Machine.h"
 #include "Support/Memory.h"
-#include "TrainBench/Ranks.h"
 #include "Training/Checkpoint.h"
 #include "ingot/Threads.h"
 
@@ -13,13 +13,6 @@
 #include <cmath>
 
 namespace ingot {
-namespace {
-
-int64_t mostBytesOfRanks(int64_t bytes) {
-  return static_cast<int64_t>(mostOfRanks(static_cast<double>(bytes)));
-}
-
-} // namespace
 
 void Report::print(const std::string &text) const {
   if (mpi::rank() != 0)

@@ -1,10 +1,9 @@
 #include "TrainBench/RunFlags.h"
 
-#include "Common/BackendFlags.h"
 #include "Common/Flags.h"
+#include "Common/RankFlags.h"
 #include "Runtime/MpiJob.h"
 #include "Support/Machine.h"
-#include "TrainBench/DeviceFlags.h"
 
 #include <cmath>
 
@@ -142,24 +141,13 @@ TrainingConfig readTrainingConfig(const CompilationContext &compilation) {
 
 } // namespace
 
-void removeFlagsForInference() {
-  removeDeviceFlags();
-  for (const char *name : {"partition-parts", "partition-placement", "dump-partition",
-                           "convert-to-fp16", "convertToFP16", "fp16-format", "load-profile",
-                           "enable-channelwise", "quantization-precision", "quantization-schema",
-                           "quantization-calibration", "assert-all-nodes-quantized"})
-    cl::getRegisteredOptions().at(name)->removeArgument();
-}
-
 RunOptions readRunFlags() {
   requireConsistent();
   RunOptions options{.isAutomatic = *autoMode};
-  readModelAndDevices(options);
-  ModelOptions &shared = options.shared;
+  ModelOptions &shared = options.shared = readFlagsOfRank(givenDeviceCount(), *autoMode);
+  options.choosesCpuDevices = !givenDeviceCount() && shared.backends() == "CPU";
   requireFlags(!shared.model.empty(), "name a model with --model");
   shared.context.precisionConfig.floatKind = *dtype;
-  if (mpi::rank() != 0)
-    shared.context.dump = {};
   options.training = readTrainingConfig(shared.context);
   options.isForwardOnly = *forwardOnly;
 

@@ -1,4 +1,4 @@
-#include "TrainBench/DeviceFlags.h"
+#include "Common/RankFlags.h"
 
 #include "Common/BackendFlags.h"
 #include "Common/DeviceList.h"
@@ -10,7 +10,8 @@
 namespace ingot {
 namespace {
 
-Flag<int> deviceNum("device_num", "Devices of the first backend, in each rank (default 1)");
+Flag<int> deviceNum("device_num",
+                    "Devices of the first backend, in each rank (default 1, or as the mesh needs)");
 Alias numGpus("num_gpus", deviceNum);
 ListFlag<unsigned> gpuIds("gpu_id", "The GPUs to use, by their numbers in -list-devices");
 Flag<int64_t> deviceMemory("device_memory", "The memory of each device, in MiB (default: all)");
@@ -35,9 +36,10 @@ std::vector<DeviceConfig> gpusOf(const std::string &backend, size_t count) {
     for (const DeviceInfo &gpu : listDevices(backend))
       ids.push_back(gpu.config.deviceID);
   if (count > ids.size())
-    fail(ErrorCode::InvalidArgument, "--{}={} is more than the {} {} devices {}",
-         deviceNum.spelling, count, ids.size(), backend,
-         gpuIds.empty() ? "of this machine" : "that --gpu_id names");
+    fail(ErrorCode::InvalidArgument, "{} is more than the {} {} devices {}",
+         deviceNum.isGiven() ? fmt::format("--{}={}", deviceNum.spelling, count)
+                             : fmt::format("a rank's share of the mesh, {},", count),
+         ids.size(), backend, gpuIds.empty() ? "of this machine" : "that --gpu_id names");
   std::vector<DeviceConfig> gpus(count == 0 ? ids.size() : count);
   for (size_t next = mpi::localRank() * gpus.size(); DeviceConfig & gpu : gpus)
     gpu = {backend, ids[next++ % ids.size()]};
@@ -58,23 +60,38 @@ std::vector<DeviceConfig> devicesOf(const std::string &backend, std::optional<in
 
 } // namespace
 
-void readModelAndDevices(RunOptions &options) {
+void removeFlags(std::initializer_list<const char *> names) {
+  for (const char *name : names)
+    cl::getRegisteredOptions().at(name)->removeArgument();
+}
+
+void removeFlagsForInference() {
+  removeDeviceFlags();
+  removeFlags({"partition-parts", "partition-placement", "dump-partition", "convert-to-fp16",
+               "convertToFP16", "fp16-format", "load-profile", "enable-channelwise",
+               "quantization-precision", "quantization-schema", "quantization-calibration",
+               "assert-all-nodes-quantized"});
+}
+
+std::optional<int> givenDeviceCount() {
+  return deviceNum.isGiven() ? std::optional(deviceNum.within(1, 256)) : std::nullopt;
+}
+
+ModelOptions readFlagsOfRank(std::optional<int> count, bool isAutomatic) {
   chooseDefaultBackend();
-  ModelOptions &shared = options.shared = readFlagsForCompiling();
-  std::vector<DeviceConfig> oneOfEach = std::exchange(shared.devices, {});
-  std::optional<int> count;
-  if (deviceNum.isGiven())
-    count = deviceNum.within(1, 256);
-  options.choosesCpuDevices = !count && oneOfEach.size() == 1 && oneOfEach[0].backendName == "CPU";
-  for (const DeviceConfig &device : oneOfEach)
-    llvm::append_range(shared.devices, devicesOf(device.backendName, std::exchange(count, {}),
-                                                 options.isAutomatic));
+  ModelOptions shared = readFlagsForCompiling();
+  for (const DeviceConfig &device : std::exchange(shared.devices, {}))
+    llvm::append_range(shared.devices,
+                       devicesOf(device.backendName, std::exchange(count, {}), isAutomatic));
   if (deviceMemory.isGiven())
     for (DeviceConfig &device : shared.devices)
       device.deviceMemory = deviceMemory.within(1, int64_t{1} << 30) << 20;
   requireRunnable(shared);
   requireFlags(gpuIds.empty() || !isBackendGiven() || !shared.gpuNames().empty(),
                "--gpu_id is for --backend=CUDA or OpenCL");
+  if (mpi::rank() != 0)
+    shared.context.dump = {};
+  return shared;
 }
 
 } // namespace ingot
