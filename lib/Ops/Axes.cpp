@@ -1,5 +1,6 @@
 #include "Ops/Axes.h"
 
+#include "Ops/Complex.h"
 #include "Ops/Conv.h"
 #include "Ops/ConvGradients.h"
 #include "Ops/Fft.h"
@@ -37,6 +38,13 @@ Dimensions byPosition(const Node &node) {
 Dimensions byPositionExcept(const Node &node, size_t wholeAxis) {
   Dimensions all = byPosition(node);
   all.erase(all.begin() + wholeAxis);
+  return all;
+}
+
+Dimensions leadingAxes(size_t count) {
+  Dimensions all;
+  for (size_t axis = 0; axis < count; ++axis)
+    all.push_back({{axis}, axis});
   return all;
 }
 
@@ -90,6 +98,8 @@ std::vector<Dimension> dimensionsOf(const Node &node) {
     return byPosition(node);
   if (node.as<Scan>() || node.as<ArgSort>())
     return byPositionExcept(node, 1);
+  if (node.as<Reinterpret>())
+    return leadingAxes(std::min(rank, node.result().rank()));
   if (const auto *fft = node.as<Fft>())
     return ofFft(node, *fft);
   if (const auto *concat = node.as<Concat>())

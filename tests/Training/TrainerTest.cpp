@@ -90,6 +90,21 @@ TEST(Trainer, AveragesStagesOverDevices) {
   EXPECT_THAT(trainer.parameters().at("w").toValues(), ElementsAre(-0.25, 1.5));
 }
 
+TEST(Trainer, SplitsAComplexBatch) {
+  Function model("model");
+  Builder b(model);
+  Value spectra = b.fft(b.input("z", {ElemKind::Complex64, {2, 2}}), {1});
+  b.output("loss", b.reduceSum(b.real(spectra) * b.parameter("w", floats({2}, {1, 1})), {0, 1}));
+  TrainingConfig config = sgd();
+  config.devices = cpuDevices(2);
+  Trainer trainer(model, config);
+  std::vector<float> pairs = {3, 9, 1, 9, 5, 9, 2, 9};
+  std::vector<Tensors> stages = {{{"z", Tensor({ElemKind::Complex64, {2, 2}}, pairs.data())}}};
+  trainer.step(stages, 1);
+  // The spectra's real parts are (4, 2) and (7, 3).
+  EXPECT_THAT(trainer.parameters().at("w").toValues(), ElementsAre(1 - 11, 1 - 5));
+}
+
 TEST(Trainer, UnequalSharesGiveTheLossesOfOneDevice) {
   Trainer one(classifier(6), {.devices = {interpreter}});
   Trainer three(classifier(6),
