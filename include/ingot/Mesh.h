@@ -31,7 +31,9 @@ struct MeshCost {
   int64_t memoryBytes = 0;
   /// One that is cut into chunks counts once.
   int64_t allToAlls = 0;
-  /// To other devices, in those.
+  /// Each leaves the devices along an axis of the mesh with the same elements.
+  int64_t allGathers = 0;
+  /// To other devices, in both.
   int64_t bytesSent = 0;
 };
 
@@ -64,7 +66,7 @@ public:
   /// an input may be given that input's tensor.
   void run(std::span<ExecutionContext> contexts);
 
-  /// The bytes that a device has sent to others in all-to-alls so far.
+  /// The bytes that a device has sent to others in all-to-alls and all-gathers so far.
   int64_t bytesSent(size_t device) const;
 
 private:

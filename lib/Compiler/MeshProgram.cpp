@@ -94,7 +94,8 @@ std::string typesIn(const Function &function) {
 void addTraffic(MeshCost &cost, const Function &local, const Mesh &mesh, int64_t device) {
   for (const Node &node : local.graph().nodes()) {
     if (const auto *exchange = node.as<Exchange>()) {
-      cost.allToAlls += exchange->chunk == 0 ? 1 : 0;
+      bool gathers = exchange->starts.front() == exchange->starts.back();
+      (gathers ? cost.allGathers : cost.allToAlls) += exchange->chunk == 0 ? 1 : 0;
       cost.bytesSent +=
           transferFor(node).value().bytesSentToOthers(mesh.positionOf(device, exchange->meshAxis));
     }

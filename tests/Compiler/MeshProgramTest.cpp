@@ -210,15 +210,17 @@ TEST(PlanMesh, TheReferenceSizeNeedsNoMemory) {
   EXPECT_GT(planMesh(function, configFor("", ""))[0].memoryBytes, 32 * share);
 }
 
-TEST(PlanMesh, NoLayoutGathers) {
-  constexpr int64_t share = 512 * 512 * 512 * 8 / 16;
+TEST(PlanMesh, GathersOnlyWhereNoDimensionIsFree) {
   Function function = roundTrip({1, 512, 512, 512}, false, F32);
   for (const char *layout : {pencils, "nx:b1,ny:b2,tny:b1,tnx:b2", "nx:b1,ny:b2,tnx:b1,tny:b2",
                              "nz:b1,ny:b2,tnx:b1,tnz:b2"})
-    EXPECT_THAT(
-        planMesh(function, configFor("b1:4,b2:4", layout, 0)),
-        Each(Field(&MeshCost::memoryBytes, testing::Lt((layout == pencils ? 2 : 4) * share))))
+    EXPECT_THAT(planMesh(function, configFor("b1:4,b2:4", layout, 0)),
+                Each(Field(&MeshCost::allGathers, 0)))
         << layout;
+  EXPECT_THAT(planMesh(function, configFor("b1:4,b2:4", pencils, 0)),
+              Each(Field(&MeshCost::memoryBytes, testing::Lt(2 * (512L * 512 * 512 * 8 / 16)))));
+  EXPECT_THAT(planMesh(function, configFor("a:2,b:2,c:2", "nx:a,ny:b,nz:c,tnx:b,tny:c,tnz:a")),
+              Each(Field(&MeshCost::allGathers, testing::Gt(0))));
 }
 
 TEST(PlanMesh, ReadsTextAsUsersTypeIt) {

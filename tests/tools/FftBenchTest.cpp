@@ -56,6 +56,13 @@ TEST_F(FftBench, PlansTheReferenceSize) {
               ContainsRegex("\n +31 +[0-9.]+ GB +8.3 GB\nExchanged: 266287972352 bytes"));
 }
 
+TEST_F(FftBench, WarnsOfALayoutThatGathers) {
+  const std::string flags = "--cube_size=8 --plan-only ";
+  EXPECT_THAT(run(flags + "--mesh_shape=a:2,b:2,c:2 --layout=nx:a,ny:b,nz:c").err,
+              HasSubstr("devices gather"));
+  EXPECT_EQ(run(flags + "--mesh_shape=a:2,b:1,c:2 --batch_size=2").err, "");
+}
+
 TEST_F(FftBench, BadFlagsGetOneLine) {
   expectOneLineError("--cube_size=0", "-cube_size must lie between");
   expectOneLineError("--volume=4,4", "--volume needs three sizes");

@@ -3,6 +3,8 @@
 #include "Runtime/MpiJob.h"
 #include "Support/Errors.h"
 
+#include <glog/logging.h>
+
 namespace ingot {
 namespace {
 
@@ -23,6 +25,9 @@ constexpr double wrongError = 1e-4;
 void run() {
   Options options = readFlags();
   std::vector<BatchChunks> sizes = cutBatch(options);
+  LOG_IF(WARNING, sizes[0].costs[0].allGathers > 0 && mpi::rank() == 0)
+      << "the layout leaves no dimension whole that is long enough to take another's split, so "
+         "devices gather their parts, and need more memory";
   if (options.plansOnly)
     return printPlan(options, sizes);
   Measurements measured;
