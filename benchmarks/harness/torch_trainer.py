@@ -12,8 +12,9 @@ import time
 import torch
 import torchvision
 
-WARM_UP_STEPS = 2
 from harness.environment import KEPT_HEAP
+
+WARM_UP_STEPS = 2
 
 # Each with the environment that it needs.
 FORMS = {

@@ -65,8 +65,10 @@ std::vector<DeviceInfo> listDevices(const std::string &backendName) {
   ForkGuard guard;
   std::vector<DeviceInfo> devices;
   if (std::optional<gpu::Api> api = gpuApiOf(backendName)) {
-    for (unsigned id = 0; const gpu::GpuInfo &gpu : gpu::listGpus(*api))
-      devices.push_back({{backendName, id++, static_cast<uint64_t>(gpu.memoryBytes)}, gpu.name});
+    for (unsigned id = 0; const gpu::GpuInfo &gpu : gpu::listGpus(*api)) {
+      DeviceConfig config{backendName, id++, static_cast<uint64_t>(gpu.memoryBytes)};
+      devices.push_back({config, gpu.name});
+    }
     return devices;
   }
   for (DeviceConfig config : cpuDevices(backendName == "CPU" ? 0 : 1)) {

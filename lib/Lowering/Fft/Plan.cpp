@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <ranges>
 
 namespace ingot::fft {
 namespace {
@@ -93,9 +94,9 @@ Plan::Plan(int64_t length, bool inverse, int largestRadix)
 
 int64_t Plan::slotOf(int64_t position) const {
   int64_t slot = 0;
-  for (auto pass = passes.rbegin(); pass != passes.rend(); ++pass) {
-    slot += position % pass->radix * pass->stride;
-    position /= pass->radix;
+  for (const Pass &pass : std::views::reverse(passes)) {
+    slot += position % pass.radix * pass.stride;
+    position /= pass.radix;
   }
   return slot;
 }
