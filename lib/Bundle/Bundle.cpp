@@ -2,7 +2,7 @@
 
 #include "Bundle/CNames.h"
 #include "Bundle/Writers.h"
-#include "IR/Graph.h"
+#include "IR/CopyNode.h"
 #include "Runtime/BundleFormat.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
@@ -21,20 +21,9 @@ Function withFixedInputs(const Function &function, const std::map<std::string, T
   for (const auto &[name, input] : function.inputs())
     copies[input] = values.contains(name) ? graph.apply(Constant(values.at(name)))
                                           : graph.addInput(name, input.type());
-  for (const Node &node : function.graph().nodes()) {
-    if (node.as<Input>())
-      continue;
-    Values operands;
-    for (Value operand : node.operands)
-      operands.push_back(copies[operand]);
-    const Node &copy = graph.append(node.op, operands);
-    graph.setLayer(copy, node.layer);
-    for (Value result : node.allResults()) {
-      copies[result] = copy.result(result.result());
-      if (!result.name().empty())
-        graph.setName(copies[result], result.name());
-    }
-  }
+  for (const Node &node : function.graph().nodes())
+    if (!node.as<Input>())
+      copyNode(node, node.op, graph, copies);
   for (const auto &[name, output] : function.outputs())
     graph.addOutput(name, copies[output]);
   return fixed;

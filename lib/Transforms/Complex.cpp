@@ -1,5 +1,6 @@
 #include "Transforms/Complex.h"
 
+#include "IR/CopyNode.h"
 #include "IR/Rewrite.h"
 #include "Ops/Arrays.h"
 #include "Ops/Complex.h"
@@ -221,22 +222,12 @@ Function splitComplexAndPorts(const Function &function) {
   Graph &graph = wrapped.graph();
   PerValue<Value> copies(function.graph());
   for (const Node &node : function.graph().nodes()) {
-    if (Value old = node.result(); node.as<Input>()) {
+    if (Value old = node.result(); node.as<Input>())
       copies[old] = isComplex(old)
                         ? reinterpret(graph.addInput(old.name(), reinterpret(old.type())))
                         : graph.addInput(old.name(), old.type());
-      continue;
-    }
-    Values operands;
-    for (Value operand : node.operands)
-      operands.push_back(copies[operand]);
-    const Node &copy = graph.append(node.op, operands);
-    graph.setLayer(copy, node.layer);
-    for (Value old : node.allResults()) {
-      copies[old] = copy.result(old.result());
-      if (!old.name().empty())
-        graph.setName(copies[old], old.name());
-    }
+    else
+      copyNode(node, node.op, graph, copies);
   }
   for (const auto &[name, old] : function.outputs())
     graph.addOutput(name, isComplex(old) ? reinterpret(copies[old]) : copies[old]);

@@ -1,5 +1,6 @@
 #include "TrainBench/Rebatch.h"
 
+#include "IR/CopyNode.h"
 #include "Ops/Movement.h"
 
 #include <algorithm>
@@ -39,27 +40,19 @@ Function withBatchSize(const Function &function, int64_t batch) {
   for (const Node &node : function.graph().nodes()) {
     if (node.as<Input>())
       continue;
-    Values operands;
-    for (Value operand : node.operands)
-      operands.push_back(copies[operand]);
-    bool isBatched = typesOf(operands) != typesOf(node.operands);
+    bool isBatched = std::ranges::any_of(
+        node.operands, [&](Value operand) { return copies[operand].type() != operand.type(); });
     std::shared_ptr<const Op> op = node.op;
     if (isBatched) {
       resize<Reshape>(op, batch);
       resize<Broadcast>(op, batch);
       resize<Slice>(op, batch);
     }
-    const Node &copy =
-        withContext(node.describe(), [&]() -> const Node & { return graph.append(op, operands); });
-    graph.setLayer(copy, node.layer);
-    for (Value old : node.allResults()) {
-      Value value = copies[old] = copy.result(old.result());
+    withContext(node.describe(), [&] { copyNode(node, op, graph, copies); });
+    for (Value old : node.allResults())
       if (isBatched && (old.rank() == 0 || old.shape()[0] != oldBatch ||
-                        value.shape() != withFirst(old.shape(), batch)))
+                        copies[old].shape() != withFirst(old.shape(), batch)))
         fail(ErrorCode::Unsupported, "{}: its first axis is not the batch", node.describe());
-      if (!old.name().empty())
-        graph.setName(value, old.name());
-    }
   }
   for (const auto &[name, value] : function.outputs())
     graph.addOutput(name, copies[value]);
