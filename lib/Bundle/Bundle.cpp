@@ -3,6 +3,7 @@
 #include "Bundle/CNames.h"
 #include "Bundle/Writers.h"
 #include "IR/CopyNode.h"
+#include "Runtime/BackendNames.h"
 #include "Runtime/BundleFormat.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
@@ -39,7 +40,7 @@ Bundle compileBundle(Function function, const BundleOptions &options,
     function = withFixedInputs(function, options.fixedInputs);
   if (options.backend == "CPU")
     return compileForCpu(std::move(function), stem, options, context);
-  if (options.backend == "CUDA" || options.backend == "OpenCL")
+  if (isGpuBackend(options.backend))
     return compileForGpu(std::move(function), stem, options, context);
   fail(ErrorCode::Unsupported, "-backend={}: a bundle is for one of CPU, CUDA and OpenCL",
        options.backend);

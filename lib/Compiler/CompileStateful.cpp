@@ -4,6 +4,7 @@
 #include "Compiler/PlanMemory.h"
 #include "Lowering/Schedule/Passes.h"
 #include "Lowering/Transfers.h"
+#include "Runtime/BackendNames.h"
 #include "Support/Arithmetic.h"
 #include "Support/Dump.h"
 
@@ -74,7 +75,7 @@ int64_t plannedBytes(Function function, const std::string &backendName,
   overlap(schedule, peakLiveBytes(schedule), {});
   assignOffsets(schedule);
   // On the host, an output may lie where the input of its name does.
-  bool sharesPorts = isHostBackend(backendName);
+  bool sharesPorts = !isGpuBackend(backendName);
   int64_t bytes = checkedAdd(schedule.temporaryBytes, backend->scratchBytes(program));
   for (const Schedule::Buffer &buffer : schedule.buffers)
     if (!buffer.isTemporary() && !(sharesPorts && buffer.successor))

@@ -5,8 +5,6 @@
 
 namespace ingot {
 
-inline bool isHostBackend(std::string_view name) { return name == "CPU" || name == "Interpreter"; }
-
 struct MemoryOptions {
   /// Recomputes and swaps what would not fit.
   bool fits = false;

@@ -6,6 +6,7 @@
 #include "IR/Verifier.h"
 #include "Lowering/Transfers.h"
 #include "Ops/Collectives.h"
+#include "Runtime/BackendNames.h"
 #include "Runtime/MpiJob.h"
 #include "Tensor/Kinds.h"
 #include "Tensor/Pairs.h"
@@ -115,7 +116,7 @@ std::vector<MeshCost> planMesh(const Function &function, const MeshConfig &confi
   constexpr int64_t devicesAtOnce = 64;
   MeshJob job = jobFor(function, config);
   DeviceConfig like = config.devices.empty() ? DeviceConfig() : config.devices[0];
-  if (like.backendName != "CUDA" && like.backendName != "OpenCL")
+  if (!isGpuBackend(like.backendName))
     makeDevice(like); // It refuses an unknown backend.
   std::map<std::string, int64_t> memoryByTypes;
   std::vector<MeshCost> costs;
@@ -141,9 +142,13 @@ struct MeshProgram::State {
   Signature whole;
   std::unique_ptr<MeshRunner> runner;
 
-  Part partOf(const Port &port, size_t device) const {
+  void requireDevice(size_t device) const {
     if (std::cmp_greater_equal(device, runner->ownDevices().count))
       fail(InvalidArgument, "this process has no device {}", device);
+  }
+
+  Part partOf(const Port &port, size_t device) const {
+    requireDevice(device);
     Shape first, shape;
     for (Mesh::Stretch stretch :
          mesh.partOf(port.type.shape(), mesh.layoutOf(port, layouts),
@@ -220,8 +225,7 @@ void MeshProgram::run(std::span<ExecutionContext> contexts) {
 }
 
 int64_t MeshProgram::bytesSent(size_t device) const {
-  if (device >= deviceCount())
-    fail(InvalidArgument, "this process has no device {}", device);
+  state_->requireDevice(device);
   return state_->runner->bytesSent(device);
 }
 

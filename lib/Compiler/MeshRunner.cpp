@@ -1,6 +1,7 @@
 #include "Compiler/MeshRunner.h"
 
 #include "Compiler/ContentKey.h"
+#include "Runtime/BackendNames.h"
 #include "Runtime/BackgroundQueue.h"
 #include "Runtime/MeshTensor.h"
 #include "Runtime/MpiJob.h"
@@ -18,10 +19,10 @@ namespace ingot {
 namespace {
 
 using enum ErrorCode;
+using Ports = std::map<std::string, MeshTensor>;
 
 /// Whether an error says no more than that another device or rank had one.
 bool onlyFollows(std::string_view message) { return message.ends_with("has given up"); }
-using Ports = std::map<std::string, MeshTensor>;
 
 std::string describe(const Mesh &mesh) {
   std::vector<std::string> axes;
@@ -122,7 +123,7 @@ void requireType(const std::string &name, const Tensor &tensor, const MeshTensor
 /// Devices in the host's memory that have no budget would each plan for all of it, and the system
 /// would kill the process.
 void divideHostMemory(std::span<DeviceConfig> devices, int ranksOnMachine) {
-  auto isOnHost = [](const DeviceConfig &device) { return isHostBackend(device.backendName); };
+  auto isOnHost = [](const DeviceConfig &device) { return !isGpuBackend(device.backendName); };
   int64_t parts = std::ranges::count_if(devices, isOnHost) * ranksOnMachine;
   for (DeviceConfig &device : devices)
     if (parts > 1 && isOnHost(device) && device.deviceMemory == 0)

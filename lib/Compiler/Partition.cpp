@@ -3,6 +3,7 @@
 #include "Compiler/Compile.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/UserPlacement.h"
+#include "Runtime/BackendNames.h"
 #include "Support/Dump.h"
 #include "Support/Memory.h"
 #include "Transforms/Complex.h"
@@ -243,9 +244,7 @@ std::vector<size_t> usableDevices(const Devices &devices, const CompilationConte
 
 } // namespace
 
-bool hasOwnMemory(const Device &device) {
-  return device.config().backendName == "CUDA" || device.config().backendName == "OpenCL";
-}
+bool hasOwnMemory(const Device &device) { return isGpuBackend(device.config().backendName); }
 
 int64_t bytesOf(const Signature &signature) {
   int64_t bytes = 0;

@@ -1,12 +1,11 @@
 #include "Common/DeviceList.h"
 
-#include "Support/Machine.h"
-#include <fmt/format.h>
-
 #include "CPU/Target.h"
 #include "Support/Errors.h"
+#include "Support/Machine.h"
 #include "Support/Memory.h"
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 namespace ingot {

@@ -3,14 +3,13 @@
 
 #include "Common/ModelOptions.h"
 #include "Common/Tool.h"
+#include "Runtime/BackendNames.h"
 
 #include <array>
 
 namespace ingot {
 
 inline constexpr std::array allBackends = {"CPU", "CUDA", "OpenCL", "Interpreter"};
-
-inline bool isGpuBackend(std::string_view name) { return name == "CUDA" || name == "OpenCL"; }
 
 /// The maker's name for a CUDA or OpenCL device. Throws if there is no such device.
 std::string gpuName(const DeviceConfig &device);

@@ -14,6 +14,9 @@ namespace cl = llvm::cl;
 /// The flags that a tool accepts. The thousands that libLLVM registers are removed.
 cl::OptionCategory &toolFlags();
 
+/// Before the command line is parsed.
+void removeFlags(std::initializer_list<const char *> names);
+
 template <typename T>
 struct Flag : cl::opt<T> {
   template <typename... Modifiers>

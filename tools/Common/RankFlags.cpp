@@ -60,11 +60,6 @@ std::vector<DeviceConfig> devicesOf(const std::string &backend, std::optional<in
 
 } // namespace
 
-void removeFlags(std::initializer_list<const char *> names) {
-  for (const char *name : names)
-    cl::getRegisteredOptions().at(name)->removeArgument();
-}
-
 void removeFlagsForInference() {
   removeDeviceFlags();
   removeFlags({"partition-parts", "partition-placement", "dump-partition", "convert-to-fp16",

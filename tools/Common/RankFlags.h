@@ -5,9 +5,8 @@
 
 namespace ingot {
 
-/// Before the command line is parsed.
-void removeFlags(std::initializer_list<const char *> names);
-/// Those that partition or quantize, or that choose devices in another way.
+/// Those that partition or quantize, or that choose devices in another way. Call it before the
+/// command line is parsed.
 void removeFlagsForInference();
 
 /// --device_num.

@@ -30,6 +30,11 @@ cl::OptionCategory &toolFlags() {
   return category;
 }
 
+void removeFlags(std::initializer_list<const char *> names) {
+  for (const char *name : names)
+    cl::getRegisteredOptions().at(name)->removeArgument();
+}
+
 std::string_view version() { return INGOT_VERSION; }
 
 int runTool(int argc, char **argv, const char *overview, FunctionRef<bool()> body) {

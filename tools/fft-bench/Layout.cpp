@@ -50,16 +50,14 @@ void complete(NamedLayout &layout, const Mesh &mesh) {
 } // namespace
 
 void layOut(Problem &problem, const Mesh &mesh, const std::optional<std::string> &layout) {
-  DimensionNames all = fieldDimensions;
-  all.insert(all.end(), spectrumDimensions.begin() + 1, spectrumDimensions.end());
-  NamedLayout named(layout ? *layout : usualLayout(mesh), mesh, all);
+  NamedLayout named(layout ? *layout : usualLayout(mesh), mesh, allDimensions);
   complete(named, mesh);
 
   std::vector<std::string> sizes, splits;
   sizes.reserve(mesh.axes.size());
   for (const Mesh::Axis &axis : mesh.axes)
     sizes.push_back(fmt::format("{}:{}", axis.name, axis.size()));
-  for (const std::string &dimension : all)
+  for (const std::string &dimension : allDimensions)
     if (auto split = named.meshAxes.find(dimension); split != named.meshAxes.end())
       splits.push_back(fmt::format("{}:{}", dimension, mesh.axes[split->second].name));
   problem.mesh.shape = fmt::to_string(fmt::join(sizes, ","));

@@ -7,6 +7,7 @@ namespace ingot {
 
 inline const DimensionNames fieldDimensions = {"batch", "nx", "ny", "nz"};
 inline const DimensionNames spectrumDimensions = {"batch", "tnx", "tny", "tnz"};
+inline const DimensionNames allDimensions = {"batch", "nx", "ny", "nz", "tnx", "tny", "tnz"};
 
 /// What is transformed, and where.
 struct Problem {

@@ -101,10 +101,9 @@ double measureSpectrumError(const Problem &problem, int64_t batch) {
 
 int64_t referenceBytes(const Problem &problem) {
   Mesh mesh = parseMesh(problem.mesh.shape);
-  DimensionNames all = fieldDimensions;
-  all.insert(all.end(), spectrumDimensions.begin(), spectrumDimensions.end());
   Shape kept = problem.volume;
-  for (const auto &[dimension, axis] : NamedLayout(problem.mesh.layout, mesh, all).meshAxes)
+  for (const auto &[dimension, axis] :
+       NamedLayout(problem.mesh.layout, mesh, allDimensions).meshAxes)
     for (size_t spatial : {1, 2})
       if (dimension == spectrumDimensions[spatial + 1])
         kept[spatial] = ceilDiv(kept[spatial], mesh.axes[axis].size());

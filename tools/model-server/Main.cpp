@@ -47,12 +47,10 @@ Flag<int64_t> shapeMemory("max-shape-memory",
 
 /// Those about one model or one run.
 void removeUnfitFlags() {
-  for (const char *name :
-       {"m", "model", "weights", "model-input", "model-input-name", "onnx-define-symbol", "outputs",
-        "load-profile", "enable-channelwise", "quantization-precision", "quantization-schema",
-        "quantization-calibration", "assert-all-nodes-quantized", "dump-graph-DAG", "json",
-        "profile-layers", "trace-path"})
-    cl::getRegisteredOptions().at(name)->removeArgument();
+  removeFlags({"m", "model", "weights", "model-input", "model-input-name", "onnx-define-symbol",
+               "outputs", "load-profile", "enable-channelwise", "quantization-precision",
+               "quantization-schema", "quantization-calibration", "assert-all-nodes-quantized",
+               "dump-graph-DAG", "json", "profile-layers", "trace-path"});
 }
 
 HttpConfig readHttpFlags() {
