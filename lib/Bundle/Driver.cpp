@@ -2,6 +2,7 @@
 
 #include "CPU/AArch64Features.h"
 #include "CPU/X86Features.h"
+#include "Support/AsText.h"
 
 #include <fmt/format.h>
 
@@ -62,7 +63,7 @@ public:
       text += fmt::format("declare void @{}(ptr, ptr, i64, i64)\n", kernel);
     addArray("@variants", "%Variant", rows);
     addConfig();
-    addBytes("@stamp", {reinterpret_cast<const char *>(&layout.stamp), sizeof layout.stamp});
+    addBytes("@stamp", asText(std::span(&layout.stamp, 1)));
     text += fmt::format("@variantCount = private constant i32 {}\n"
                         "@constantsSize = private constant %word {}\n"
                         "@scratchOffset = private constant %word {}\n"

@@ -72,4 +72,10 @@ Function rewriteIfAny(NodeTest test, Function &&function, Rule rule) {
   return std::move(function);
 }
 
+Function rewriteEach(NodeTest test, Function &&function, Rule rule) {
+  return rewriteIfAny(test, std::move(function), [&](Rewriter &r, const Node &node) {
+    return test(node) ? rule(r, node) : keep;
+  });
+}
+
 } // namespace ingot

@@ -64,4 +64,7 @@ bool hasAny(const Function &function, NodeTest test);
 /// work in most graphs, and a copy would be their whole cost.
 Function rewriteIfAny(NodeTest test, Function &&function, Rule rule);
 
+/// The same, for a rule that sees only the nodes that pass.
+Function rewriteEach(NodeTest test, Function &&function, Rule rule);
+
 } // namespace ingot

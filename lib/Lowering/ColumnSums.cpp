@@ -95,19 +95,16 @@ void carry(Group &carrier, Group sum) {
 
 Function splitColumnSums(Function function, PartsOfAnchor partsOf) {
   std::vector<const Node *> sources = findSources(function.graph());
-  return rewriteIfAny(&isLongColumnSum, std::move(function),
-                      [&](Rewriter &r, const Node &node) -> Replacement {
-                        if (!isLongColumnSum(node))
-                          return keep;
-                        Value x = node.operands[0];
-                        const Node *source = sources[x.node().id];
-                        int64_t parts = source ? partsOf(*source) : 0;
-                        if (parts == 0)
-                          parts = ceilDiv(rowsOf(x), mostRowsPerPart / 4);
-                        Value partial = r.graph().apply(ColumnSums(parts), {r.map(x)});
-                        return reshape(cast(sum(cast(partial, ElemKind::F64), {0}), x.kind()),
-                                       node.result().shape());
-                      });
+  auto sumInParts = [&](Rewriter &r, const Node &node) -> Replacement {
+    Value x = node.operands[0];
+    const Node *source = sources[x.node().id];
+    int64_t parts = source ? partsOf(*source) : 0;
+    if (parts == 0)
+      parts = ceilDiv(rowsOf(x), mostRowsPerPart / 4);
+    Value partial = r.graph().apply(ColumnSums(parts), {r.map(x)});
+    return reshape(cast(sum(cast(partial, ElemKind::F64), {0}), x.kind()), node.result().shape());
+  };
+  return rewriteEach(&isLongColumnSum, std::move(function), sumInParts);
 }
 
 void attachColumnSums(const Graph &graph, std::vector<Group> &groups, PartsOfAnchor partsOf) {

@@ -313,12 +313,9 @@ Function fuseRows(Function function) {
   for (const RowRegion &region : findRowRegions(graph))
     around.regions.emplace(region.exit().id, region);
   auto isExit = [&](const Node &node) { return around.regions.contains(node.id); };
-  return rewriteIfAny(isExit, std::move(function),
-                      [&](Rewriter &r, const Node &node) -> Replacement {
-                        if (!isExit(node))
-                          return keep;
-                        return StageBuilder(around.regions.at(node.id), around).build(r);
-                      });
+  return rewriteEach(isExit, std::move(function), [&](Rewriter &r, const Node &node) {
+    return StageBuilder(around.regions.at(node.id), around).build(r);
+  });
 }
 
 } // namespace ingot

@@ -14,17 +14,17 @@ bool widens(const Node &node) {
 } // namespace
 
 Function repeatWidenings(Function function) {
-  return rewriteIfAny(&widens, std::move(function),
-                      [](Rewriter &r, const Node &node) -> Replacement {
-                        Values operands = r.map(node.operands);
-                        for (size_t index = 0; index < operands.size(); ++index) {
-                          Value wide = node.operands[index];
-                          const Node &cast = wide.node();
-                          if (widens(cast) && !r.hasOneUse(wide) && wide.type().size() > 1)
-                            operands[index] = r.copy(cast, r.map(cast.operands))[0];
-                        }
-                        return r.copy(node, operands);
-                      });
+  auto widenAgain = [](Rewriter &r, const Node &node) -> Replacement {
+    Values operands = r.map(node.operands);
+    for (size_t index = 0; index < operands.size(); ++index) {
+      Value wide = node.operands[index];
+      const Node &cast = wide.node();
+      if (widens(cast) && !r.hasOneUse(wide) && wide.type().size() > 1)
+        operands[index] = r.copy(cast, r.map(cast.operands))[0];
+    }
+    return r.copy(node, operands);
+  };
+  return rewriteIfAny(&widens, std::move(function), widenAgain);
 }
 
 } // namespace ingot

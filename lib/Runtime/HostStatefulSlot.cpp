@@ -5,10 +5,7 @@
 #include "Support/ThreadPool.h"
 #include "Tensor/Kinds.h"
 
-#include <malloc.h>
-
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 namespace ingot {
@@ -29,14 +26,6 @@ const Transfer *transferOf(const Artifact::Step &step) {
 
 bool runsInBackground(const Artifact::Step &step) {
   return transferOf(step) && transferOf(step)->inBackground;
-}
-
-/// Where a program brings its own allocator, this is the first use of glibc's, which then sets
-/// itself up without a lock.
-void trimHeap() {
-  static std::mutex mutex;
-  std::lock_guard lock(mutex);
-  malloc_trim(0);
 }
 
 } // namespace

@@ -51,7 +51,7 @@ std::vector<std::string> allGather(std::string_view bytes) {
   if (!wasLaunched())
     return {std::string(bytes)};
   uint64_t length = bytes.size();
-  std::vector all(size(), std::string(reinterpret_cast<const char *>(&length), sizeof length));
+  std::vector all(size(), std::string(asText(std::span(&length, 1))));
   share(all);
   for (std::string &theirs : all) {
     std::memcpy(&length, theirs.data(), sizeof length);

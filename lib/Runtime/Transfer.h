@@ -19,6 +19,7 @@ struct Transfer final : Kernel {
   enum class Combiner : uint8_t { Sum, Product, Max, Min };
   struct Bytes {
     int64_t offset, count;
+    bool operator==(const Bytes &) const = default;
   };
 
   Kind kind = Kind::Copy;

@@ -6,11 +6,13 @@
 #include "Support/Topology.h"
 
 #include <glog/logging.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <utility>
 
 namespace ingot {
@@ -96,6 +98,14 @@ void requireMemory(int64_t bytes, std::string_view what) {
   if (bytes > usableMemory())
     fail(ErrorCode::OutOfMemory, "{} needs {}, and this machine has {}", what, formatBytes(bytes),
          formatBytes(usableMemory()));
+}
+
+// Where a program brings its own allocator, this is the first use of glibc's, which then sets
+// itself up without a lock.
+void trimHeap() {
+  static std::mutex mutex;
+  std::lock_guard lock(mutex);
+  malloc_trim(0);
 }
 
 std::string formatBytes(int64_t bytes) {

@@ -36,6 +36,9 @@ private:
 /// Throws, naming `what`, if `bytes` is more than this process could ever hold.
 void requireMemory(int64_t bytes, std::string_view what);
 
+/// Gives the heap's free memory back to the system.
+void trimHeap();
+
 /// Such as "12.3 MB".
 std::string formatBytes(int64_t bytes);
 

@@ -12,7 +12,8 @@ constexpr int64_t pieceBytes = 2 << 20;
 /// In order. They are the tensors' own memory, as a copy of a Tensor is.
 std::vector<std::span<std::byte>> piecesOf(std::span<const Tensor> tensors);
 
-/// For each tensor, a hash of its pieces' hashes. It is for comparing, and no format holds it.
-std::vector<Digest> digestsOf(std::span<const Tensor> tensors);
+/// For each of `contents`, a hash of its pieces' hashes. It is for comparing, and no format holds
+/// it.
+std::vector<Digest> digestsOf(std::span<const std::string_view> contents);
 
 } // namespace ingot

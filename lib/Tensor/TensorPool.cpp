@@ -2,6 +2,7 @@
 
 #include "Support/Files.h"
 #include "Support/Memory.h"
+#include "Tensor/Elements.h"
 #include "Tensor/Pieces.h"
 
 #include <algorithm>
@@ -19,16 +20,15 @@ constexpr int64_t smallestLeftInPlace = 4 << 20;
 
 void TensorPool::internAll(std::span<Tensor> tensors, std::optional<unsigned> node) {
   std::vector<std::pair<Tensor *, Key>> entries;
-  std::vector<Tensor> shared;
+  std::vector<std::string_view> contents;
   for (Tensor &tensor : tensors) {
     if (tensor.type().bytes() < smallestLeftMapped || !isFileMapping(tensor.data_)) {
       entries.emplace_back(&tensor, Key());
-      shared.push_back(tensor);
+      contents.push_back(bytesOf(tensor));
     }
   }
-  for (size_t index = 0; Digest digest : digestsOf(shared))
+  for (size_t index = 0; Digest digest : digestsOf(contents))
     entries[index++].second = {node, digest};
-  shared.clear(); // The count of a tensor's owners matters below.
 
   std::lock_guard lock(mutex_);
   forgetExpired();

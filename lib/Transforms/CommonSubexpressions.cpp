@@ -29,10 +29,9 @@ Function eliminateCommonSubexpressions(Function function) {
     firstEqual.push_back(
         node.as<Input>() ? &node : byKey.try_emplace(keyOf(node, firstEqual), &node).first->second);
   auto isRepeat = [&](const Node &node) { return firstEqual[node.id] != &node; };
-  return rewriteIfAny(isRepeat, std::move(function),
-                      [&](Rewriter &r, const Node &node) -> Replacement {
-                        return isRepeat(node) ? r.map(firstEqual[node.id]->allResults()) : keep;
-                      });
+  return rewriteEach(isRepeat, std::move(function), [&](Rewriter &r, const Node &node) {
+    return r.map(firstEqual[node.id]->allResults());
+  });
 }
 
 } // namespace ingot

@@ -6,13 +6,10 @@ namespace ingot {
 
 Function decompose(Function function, FunctionRef<bool(const Node &)> isSelected) {
   auto isWork = [&](const Node &node) { return node.as<Composite>() && isSelected(node); };
-  return rewriteIfAny(isWork, std::move(function),
-                      [&](Rewriter &r, const Node &node) -> Replacement {
-                        if (!isWork(node))
-                          return keep;
-                        Builder b(r.graph());
-                        return node.as<Composite>()->decompose(b, r.map(node.operands));
-                      });
+  return rewriteEach(isWork, std::move(function), [](Rewriter &r, const Node &node) {
+    Builder b(r.graph());
+    return node.as<Composite>()->decompose(b, r.map(node.operands));
+  });
 }
 
 Function decompose(Function function) {

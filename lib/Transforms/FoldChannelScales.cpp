@@ -39,27 +39,27 @@ AffineConv absorb(Builder &b, AffineConv affine, Opcode opcode, Value constant) 
 
 Function foldChannelScales(Function function) {
   PerValue<AffineConv> affine(function.graph());
-  return rewriteIfAny(
-      isA<Conv>, std::move(function), [&](Rewriter &r, const Node &node) -> Replacement {
-        Value result = node.result();
-        if (node.as<Conv>() && isFloat(result.kind()) && constantOf(node.operands[1]))
-          affine[result] = {&node, r.map(node.operands[0]), r.map(node.operands[1]), {}};
-        if (!hasOpcode(node, Opcode::Add) && !hasOpcode(node, Opcode::Mul))
-          return keep;
+  auto fold = [&](Rewriter &r, const Node &node) -> Replacement {
+    Value result = node.result();
+    if (node.as<Conv>() && isFloat(result.kind()) && constantOf(node.operands[1]))
+      affine[result] = {&node, r.map(node.operands[0]), r.map(node.operands[1]), {}};
+    if (!hasOpcode(node, Opcode::Add) && !hasOpcode(node, Opcode::Mul))
+      return keep;
 
-        size_t constantSide = constantOf(node.operands[0]) ? 0 : 1;
-        Value constant = node.operands[constantSide];
-        Value source = node.operands[1 - constantSide];
-        // With a second user, the convolution would have to run twice.
-        if (!affine[source].conv || !r.hasOneUse(source) || !isPerChannel(constant, source))
-          return keep;
-        Builder b(r.graph());
-        const AffineConv &folded = affine[result] =
-            absorb(b, affine[source], node.as<Elementwise>()->opcode, r.map(constant));
-        Value sums = r.copy(*folded.conv, {folded.x, folded.weights})[0];
-        r.graph().setLayer(sums.node(), folded.conv->layer);
-        return folded.bias ? sums + folded.bias : sums;
-      });
+    size_t constantSide = constantOf(node.operands[0]) ? 0 : 1;
+    Value constant = node.operands[constantSide];
+    Value source = node.operands[1 - constantSide];
+    // With a second user, the convolution would have to run twice.
+    if (!affine[source].conv || !r.hasOneUse(source) || !isPerChannel(constant, source))
+      return keep;
+    Builder b(r.graph());
+    const AffineConv &folded = affine[result] =
+        absorb(b, affine[source], node.as<Elementwise>()->opcode, r.map(constant));
+    Value sums = r.copy(*folded.conv, {folded.x, folded.weights})[0];
+    r.graph().setLayer(sums.node(), folded.conv->layer);
+    return folded.bias ? sums + folded.bias : sums;
+  };
+  return rewriteIfAny(isA<Conv>, std::move(function), fold);
 }
 
 } // namespace ingot

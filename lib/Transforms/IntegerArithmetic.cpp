@@ -137,31 +137,30 @@ Value unsignedZeroPoint(Builder &b, Value zeroPoint) {
 Function useIntegerArithmetic(Function function) {
   // Products read u8, so what is quantized to i8 gets a u8 twin, which Dequantize reads instead.
   PerValue<Value> twins(function.graph());
-  return rewriteIfAny(
-      isA<Quantize, Dequantize>, std::move(function),
-      [&](Rewriter &r, const Node &node) -> Replacement {
-        Builder b(r.graph());
-        Values operands = r.map(node.operands);
-        if (node.as<Quantize>()) {
-          if (Value zeroPoint = unsignedZeroPoint(b, operands[2]))
-            twins[node.result()] = quantizeOnce(b, operands[0], operands[1], zeroPoint);
-          return quantizeOnce(b, operands[0], operands[1], operands[2]);
-        }
-        if (node.as<Dequantize>() && twins[node.operands[0]])
-          if (Value zeroPoint = unsignedZeroPoint(b, operands[2]))
-            return b.dequantize(twins[node.operands[0]], operands[1], zeroPoint);
+  auto useIntegers = [&](Rewriter &r, const Node &node) -> Replacement {
+    Builder b(r.graph());
+    Values operands = r.map(node.operands);
+    if (node.as<Quantize>()) {
+      if (Value zeroPoint = unsignedZeroPoint(b, operands[2]))
+        twins[node.result()] = quantizeOnce(b, operands[0], operands[1], zeroPoint);
+      return quantizeOnce(b, operands[0], operands[1], operands[2]);
+    }
+    if (node.as<Dequantize>() && twins[node.operands[0]])
+      if (Value zeroPoint = unsignedZeroPoint(b, operands[2]))
+        return b.dequantize(twins[node.operands[0]], operands[1], zeroPoint);
 
-        auto x = operands.empty() ? std::nullopt : matchActivation(operands[0]);
-        if (!x)
-          return keep;
-        if (node.as<Conv>() || node.as<MatMul>())
-          return integerProduct(node, *x, operands[1]);
-        if (const auto *mean = node.as<Mean>())
-          return integerMean(b, *mean, *x);
-        if (node.as<MaxPool>())
-          return b.dequantize(r.copy(node, {x->integers})[0], x->scale, x->zeroPoint);
-        return keep;
-      });
+    auto x = operands.empty() ? std::nullopt : matchActivation(operands[0]);
+    if (!x)
+      return keep;
+    if (node.as<Conv>() || node.as<MatMul>())
+      return integerProduct(node, *x, operands[1]);
+    if (const auto *mean = node.as<Mean>())
+      return integerMean(b, *mean, *x);
+    if (node.as<MaxPool>())
+      return b.dequantize(r.copy(node, {x->integers})[0], x->scale, x->zeroPoint);
+    return keep;
+  };
+  return rewriteIfAny(isA<Quantize, Dequantize>, std::move(function), useIntegers);
 }
 
 } // namespace ingot

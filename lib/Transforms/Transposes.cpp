@@ -100,26 +100,25 @@ Replacement sinkTranspose(Rewriter &r, const Node &node) {
 } // namespace
 
 Function cancelTransposes(Function function) {
-  return rewriteIfAny(isA<Transpose, Reshape>, std::move(function),
-                      [](Rewriter &r, const Node &node) -> Replacement {
-                        Builder b(r.graph());
-                        if (const auto *transpose = node.as<Transpose>())
-                          return mergedTranspose(b, r.map(node.operands[0]),
-                                                 transpose->permutation);
-                        if (const auto *reshape = node.as<Reshape>()) {
-                          Value x = r.map(node.operands[0]);
-                          return b.reshape(keepsOrder(x.node()) ? operandOf(x) : x, reshape->shape);
-                        }
-                        if (const auto *concat = node.as<Concat>())
-                          return sinkThroughConcat(r, node, *concat);
-                        if (const auto *mean = node.as<Mean>())
-                          return sinkThroughMean(r, node, *mean);
-                        if (const auto *batchNorm = node.as<BatchNorm>())
-                          return sinkThroughBatchNorm(r, node, *batchNorm);
-                        bool isByElement = node.as<Elementwise>() || node.as<Dropout>() ||
-                                           node.as<Quantize>() || node.as<Dequantize>();
-                        return isByElement ? sinkTranspose(r, node) : keep;
-                      });
+  auto sink = [](Rewriter &r, const Node &node) -> Replacement {
+    Builder b(r.graph());
+    if (const auto *transpose = node.as<Transpose>())
+      return mergedTranspose(b, r.map(node.operands[0]), transpose->permutation);
+    if (const auto *reshape = node.as<Reshape>()) {
+      Value x = r.map(node.operands[0]);
+      return b.reshape(keepsOrder(x.node()) ? operandOf(x) : x, reshape->shape);
+    }
+    if (const auto *concat = node.as<Concat>())
+      return sinkThroughConcat(r, node, *concat);
+    if (const auto *mean = node.as<Mean>())
+      return sinkThroughMean(r, node, *mean);
+    if (const auto *batchNorm = node.as<BatchNorm>())
+      return sinkThroughBatchNorm(r, node, *batchNorm);
+    bool isByElement = node.as<Elementwise>() || node.as<Dropout>() || node.as<Quantize>() ||
+                       node.as<Dequantize>();
+    return isByElement ? sinkTranspose(r, node) : keep;
+  };
+  return rewriteIfAny(isA<Transpose, Reshape>, std::move(function), sink);
 }
 
 } // namespace ingot

@@ -1,9 +1,8 @@
 #include "TrainBench/Engine.h"
 
 #include "Compiler/Compile.h"
+#include "Support/Memory.h"
 #include "Training/BatchSplit.h"
-
-#include <malloc.h>
 
 #include <cmath>
 #include <sstream>
@@ -92,7 +91,7 @@ std::unique_ptr<Engine> makeEngine(const Network &network, const Plan &plan, Tra
     engine = std::make_unique<TrainingEngine>(network.withLoss(plan.stageSize()), config);
   engine->portion.stages = plan.stages;
   engine->portion.stageSize = plan.stageSize();
-  malloc_trim(0); // The compiler's heap would otherwise stay resident beside the activations.
+  trimHeap(); // The compiler's heap would otherwise stay resident beside the activations.
   return engine;
 }
 

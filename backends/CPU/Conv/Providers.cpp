@@ -99,31 +99,29 @@ Function chooseProviders(Function function, const Target &target, CpuKernels cho
   for (const Node &node : function.graph().nodes())
     layers += isProduct(node);
   ProgressBar progress(tuner ? "Tuning" : "Choosing kernels", layers);
-  Function result = rewriteIfAny(
-      &isProduct, std::move(function), [&](Rewriter &r, const Node &node) -> Replacement {
-        if (!isProduct(node))
-          return keep;
-        progress.advance();
-        Builder b(r.graph());
-        bool isEmptySum = node.as<ConvWeightsGradient>() && (node.operands[0].type().size() == 0 ||
-                                                             node.operands[1].type().size() == 0);
-        if (node.result().type().size() == 0 || isEmptySum)
-          return b.constant(Tensor(node.result().type()));
-        if (convolvesOnlyPadding(node))
-          fail(ErrorCode::Unsupported, "the CPU backend cannot convolve nothing but padding");
-        Layer layer{node, ConvProblem::of(node),   target,
-                    b,    r.map(node.operands[0]), r.map(node.operands[1])};
-        Candidates candidates = candidatesFor(layer);
-        layer.cycles = candidates.front().cycles; // A library has no estimate of its own.
-        if (Offer offer = forced ? forced->offer(layer) : Declined();
-            std::holds_alternative<Value>(offer))
-          return std::get<Value>(offer);
-        if (packing == Packing::Compact && !layer.isGradient())
-          keepCompact(layer, candidates);
-        if (tuner && choice == CpuKernels::Auto && target.isHost)
-          proposeLibraries(layer, candidates);
-        return lower(tuner ? tuner->fastest(layer, candidates) : candidates.front(), layer);
-      });
+  auto choose = [&](Rewriter &r, const Node &node) -> Replacement {
+    progress.advance();
+    Builder b(r.graph());
+    bool isEmptySum = node.as<ConvWeightsGradient>() &&
+                      (node.operands[0].type().size() == 0 || node.operands[1].type().size() == 0);
+    if (node.result().type().size() == 0 || isEmptySum)
+      return b.constant(Tensor(node.result().type()));
+    if (convolvesOnlyPadding(node))
+      fail(ErrorCode::Unsupported, "the CPU backend cannot convolve nothing but padding");
+    Layer layer{node, ConvProblem::of(node),   target,
+                b,    r.map(node.operands[0]), r.map(node.operands[1])};
+    Candidates candidates = candidatesFor(layer);
+    layer.cycles = candidates.front().cycles; // A library has no estimate of its own.
+    if (Offer offer = forced ? forced->offer(layer) : Declined();
+        std::holds_alternative<Value>(offer))
+      return std::get<Value>(offer);
+    if (packing == Packing::Compact && !layer.isGradient())
+      keepCompact(layer, candidates);
+    if (tuner && choice == CpuKernels::Auto && target.isHost)
+      proposeLibraries(layer, candidates);
+    return lower(tuner ? tuner->fastest(layer, candidates) : candidates.front(), layer);
+  };
+  Function result = rewriteEach(&isProduct, std::move(function), choose);
   if (forced)
     forced->report();
   return result;

@@ -93,23 +93,21 @@ Value packed(Value z, const Shape &cuts) {
 } // namespace
 
 Function splitLongTransforms(Function function, int64_t mostPoints) {
-  return rewriteIfAny(
-      isA<Fft>, std::move(function), [&](Rewriter &r, const Node &node) -> Replacement {
-        const auto *fft = node.as<Fft>();
-        if (!fft)
-          return keep;
-        Value z = r.map(node.operands[0]);
-        if (z.type().size() == 0)
-          return z;
-        Shape shape = z.shape();
-        int64_t length = shape[fft->axis];
-        if (pointsFor(length) <= mostPoints)
-          return keep;
-        int64_t outer = product(std::span(shape).first(fft->axis));
-        z = reshape(z, {outer, length, z.type().size() / outer / length / 2, 2});
-        z = Splitter(mostPoints).transform(unpacked(z, fft->operandCuts), fft->inverse);
-        return reshape(packed(z, fft->resultCuts), shape);
-      });
+  auto split = [&](Rewriter &r, const Node &node) -> Replacement {
+    const auto *fft = node.as<Fft>();
+    Value z = r.map(node.operands[0]);
+    if (z.type().size() == 0)
+      return z;
+    Shape shape = z.shape();
+    int64_t length = shape[fft->axis];
+    if (pointsFor(length) <= mostPoints)
+      return keep;
+    int64_t outer = product(std::span(shape).first(fft->axis));
+    z = reshape(z, {outer, length, z.type().size() / outer / length / 2, 2});
+    z = Splitter(mostPoints).transform(unpacked(z, fft->operandCuts), fft->inverse);
+    return reshape(packed(z, fft->resultCuts), shape);
+  };
+  return rewriteEach(isA<Fft>, std::move(function), split);
 }
 
 } // namespace ingot::fft

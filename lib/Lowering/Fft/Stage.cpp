@@ -274,14 +274,13 @@ Lines linesOf(const Group &group) {
 Function makeStages(Function function, Limits limits) {
   Function split = splitLongTransforms(std::move(function), limits.mostPoints);
   Epilogues epilogues(split.graph());
-  return rewriteIfAny(isA<Fft>, std::move(split),
-                      [&](Rewriter &r, const Node &node) -> Replacement {
-                        std::span<const Node *const> chain = epilogues.endingAt(node);
-                        if (chain.empty())
-                          return keep;
-                        return StageMaker(chain, r.map(chain[0]->operands[0]), limits.largestRadix)
-                            .append(r.graph());
-                      });
+  auto makeStage = [&](Rewriter &r, const Node &node) -> Replacement {
+    std::span<const Node *const> chain = epilogues.endingAt(node);
+    if (chain.empty())
+      return keep;
+    return StageMaker(chain, r.map(chain[0]->operands[0]), limits.largestRadix).append(r.graph());
+  };
+  return rewriteIfAny(isA<Fft>, std::move(split), makeStage);
 }
 
 } // namespace ingot::fft

@@ -18,9 +18,7 @@ bool landsWhereItLeft(const Step &leaving, const Step &landing) {
     return false;
   const Transfer &out = *leaving.transfer, &in = *landing.transfer;
   return out.rows == in.rows && out.sentStride == in.receivedStride && in.receivedStride > 0 &&
-         std::ranges::equal(out.sent, in.received, [](Transfer::Bytes a, Transfer::Bytes b) {
-           return a.offset == b.offset && a.count == b.count;
-         });
+         out.sent == in.received;
 }
 
 /// Where a value leaves chunk by chunk, and each chunk of another then lands in the very rows that
@@ -36,7 +34,8 @@ void landInVacatedRows(const Schedule &schedule, std::vector<Lifetime> &lifetime
     for (size_t result : steps[index].results())
       writers[result].push_back(index);
   }
-  std::erase_if(readers, [&](const auto &entry) { return !steps[entry.second[0]].movesChunk(); });
+  for (auto *users : {&readers, &writers})
+    std::erase_if(*users, [&](const auto &entry) { return !steps[entry.second[0]].movesChunk(); });
   auto follows = [&](size_t leaving, size_t landing) {
     return leaving < landing && landsWhereItLeft(steps[leaving], steps[landing]);
   };
