@@ -150,7 +150,9 @@ Emitter::Emitter(const Target &target) : target_(target), state_(std::make_uniqu
   function->addFnAttr(llvm::Attribute::NoUnwind);
   function->addFnAttr("no-builtins");
   function->addFnAttr("target-cpu", target.processor);
-  function->addFnAttr("target-features", target.features);
+  // A processor with AVX2 that does not report `prefetchw` takes it as a no-op.
+  function->addFnAttr("target-features",
+                      target.features + (target.vectorBytes >= 32 ? ",+prfchw" : ""));
   function->addFnAttr("tune-cpu", "generic");
   for (const char *width : {"prefer-vector-width", "min-legal-vector-width"})
     function->addFnAttr(width, std::to_string(8 * target.vectorBytes));
@@ -298,15 +300,15 @@ void Emitter::store(Pointer address, Vec vector) {
   state_->ir.CreateAlignedStore(vector.value, address.value, alignmentOf(vector.kind, target_));
 }
 
-void Emitter::prefetch(Pointer address) {
+void Emitter::prefetch(Pointer address, Intent intent) {
   if (target_.isMicrocontroller)
     return;
   auto &ir = state_->ir;
-  llvm::Value *forReading = ir.getInt32(0);
+  llvm::Value *isForWriting = ir.getInt32(intent == Intent::Write);
   llvm::Value *intoLevel2 = ir.getInt32(2);
   llvm::Value *ofData = ir.getInt32(1);
   ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
-                     {address.value, forReading, intoLevel2, ofData});
+                     {address.value, isForWriting, intoLevel2, ofData});
 }
 
 Vec Emitter::constant(ElemKind kind, int lanes, double number) {

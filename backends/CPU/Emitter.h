@@ -135,8 +135,11 @@ public:
   /// A load that is not moved ahead of earlier ones. LLVM otherwise bunches neighbouring loads,
   /// which takes registers that a tile does not have.
   Vec loadInOrder(Pointer address, ElemKind kind, int lanes);
+  /// A line that is fetched to be written is also taken from the other cores' caches, which a store
+  /// would otherwise wait for.
+  enum class Intent : uint8_t { Read, Write };
   /// Any address is allowed.
-  void prefetch(Pointer address);
+  void prefetch(Pointer address, Intent intent = Intent::Read);
 
   /// `number` converted to `kind`, in each lane.
   Vec constant(ElemKind kind, int lanes, double number);

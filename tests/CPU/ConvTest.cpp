@@ -297,6 +297,28 @@ TEST_P(Generated, DirectWithEachTile) {
     }
 }
 
+// These images end in a block so short that its tiles repeat a pixel. The first image's would land
+// on the second's residual, which the result replaces.
+TEST_P(Generated, AnEpilogueInTheTileWritesOnlyItsOwnPixels) {
+  Random random(1);
+  target.onlyMethod = "direct";
+  for (auto [height, width] : {std::pair(21, 13), {13, 19}}) {
+    Function function("block");
+    Builder b(function);
+    Value x = b.input("x", {F32, {2, height, width, 8}});
+    auto conv = [&] {
+      Value weights = b.constant(randomTensor(random, {F32, {64, 1, 1, 8}}));
+      return b.graph().apply(Conv({{1, 1}, {0, 0}, {0, 0}, {1, 1}}), {x, weights});
+    };
+    Value residual = conv();
+    b.output("y", b.transpose(conv() + residual, {0, 3, 1, 2}));
+    Tensors inputs = randomInputs(random, function);
+    ExecutionContext result = run(function, inputs);
+    EXPECT_LE(worstError(result.outputs, interpret(function, inputs)), toleranceFor(F32));
+    EXPECT_THAT(result.kernelTimes.at(1).method, testing::EndsWith("in-tile"));
+  }
+}
+
 TEST_P(Generated, RequantizationIsExactForTiesAndExtremesInAnyWidth) {
   const std::vector<double> samples = {0.5,   1.5,  2.5, -0.5,     -0.4,      254.5,
                                        255.5, 1e30, NAN, INFINITY, -INFINITY, 77.49};

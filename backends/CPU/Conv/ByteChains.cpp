@@ -115,7 +115,8 @@ Tensor offsetsOf(Tensor order, const ChainLayout &layout, const Blocks &blocks) 
 Value lowerChains(const Layer &layer, const Tensor &weights, const ChainLayout &layout,
                   OutlierPlan plan) {
   BlockFormat format = layout.tiling.format;
-  BlockPixels pixels = DirectLoop::blockPixels(layout.tiling.panels * layout.panelBytes());
+  BlockPixels pixels =
+      DirectLoop::blockPixels(layer.problem, layout.tiling.panels * layout.panelBytes());
   if (layout.problem.size != layer.problem.size)
     format = {.kind = U8, .isDense = true, .overreadBytes = wordBytes};
   if (plan == OutlierPlan::InColumns) {

@@ -5,6 +5,7 @@
 #include "CPU/Expressions.h"
 #include "CPU/Functions.h"
 #include "Support/Arithmetic.h"
+#include "Support/Memory.h"
 
 #include <map>
 
@@ -78,18 +79,42 @@ private:
   }
 
   void emitTile(const Tile &tile) const {
+    Int first = (block_.image * problem_.output[0] + tile.row) * problem_.output[1] + tile.left;
     forEachVector(k_, channels_, static_cast<int>(chunk_), [&](Int firstChannel, int channels) {
       forEachVector(k_, channels, lanes_, [&](Int inChunk, int lanes) {
+        prefetchNextTile(tile, first, firstChannel + inChunk);
         for (int64_t output = 0; Vec sum : sumWindows(tile, firstChannel + inChunk, lanes))
           k_.store(sums_ + inChunk * sumBytes + output++ * chunk_ * sumBytes,
                    k_.cast(sum, problem_.sumKind()));
       });
-      Int first = (block_.image * problem_.output[0] + tile.row) * problem_.output[1] + tile.left;
       k_.loop(tile.width, [&](Int output) {
         epilogue_.emit(sums_ + output * (chunk_ * sumBytes), first + output, firstChannel,
                        channels);
       });
     });
+  }
+
+  /// Of x, for one line of the window.
+  Int inputRowOf(const Tile &tile, Int line) const {
+    return tile.row * window_.strides[0] + line * window_.dilations[0] - window_.padsBefore[0];
+  }
+
+  /// The processor does not foresee loads that are a pixel apart. So each vector of channels
+  /// fetches its share of the next tile's results, and of the lines that the row above has not
+  /// read.
+  void prefetchNextTile(const Tile &tile, Int firstPixel, Int channel) const {
+    int64_t elementBytes = byteSize(problem_.kind);
+    int64_t pixelBytes = channels_ * elementBytes;
+    epilogue_.prefetch(firstPixel + tile.width, tile.width, channel, lanes_);
+    int64_t columns = tile.width * window_.strides[1];
+    int64_t lines = problem_.size[0];
+    for (int64_t line = std::max<int64_t>(0, lines - window_.strides[0]); line < lines; ++line) {
+      Int row = block_.image * problem_.input[0] + inputRowOf(tile, line);
+      Int pixel = row * problem_.input[1] + tile.left * window_.strides[1] + columns;
+      Pointer share = x_ + pixel * pixelBytes + channel * (columns * elementBytes);
+      for (int64_t offset = 0; offset < columns * lanes_ * elementBytes; offset += cacheLineBytes)
+        k_.prefetch(share + offset);
+    }
   }
 
   std::vector<Vec> sumWindows(const Tile &tile, Int channel, int lanes) const {
@@ -112,7 +137,7 @@ private:
       w.push_back(k_.loadInOrder(weights + tap * channels_ * sumBytes, F32, lanes));
 
     int64_t pixelBytes = channels_ * byteSize(problem_.kind);
-    Int y = tile.row * window_.strides[0] + line * window_.dilations[0] - window_.padsBefore[0];
+    Int y = inputRowOf(tile, line);
     Pointer row = x_ + (block_.image * problem_.input[0] + y) * (problem_.input[1] * pixelBytes);
     Pointer start = k_.select(k_.within(y, problem_.input[0]), row, padding_) +
                     (tile.left * window_.strides[1] - window_.padsBefore[1]) * pixelBytes +

@@ -57,7 +57,9 @@ Value lowerDirect(Layer layer, const ConvProblem &joined, const Tiling &tiling) 
                       anchorOperand(k, group, 2) + loop.inAllSets(panel) * tiling.rowBytes();
                 emitTile(k, tiling, operands);
               });
-    return {.tasks = loop.block().tasks, .scratchBytes = loop.block().conv.blocks.scratchBytes};
+    return {.tasks = loop.block().tasks,
+            .scratchBytes = loop.block().conv.blocks.scratchBytes,
+            .method = loop.finishesInTile() ? " in-tile" : ""};
   };
   Value weights = layer.canonicalWeights();
   weights = layer.b.reshape(
@@ -68,7 +70,7 @@ Value lowerDirect(Layer layer, const ConvProblem &joined, const Tiling &tiling) 
     packed.push_back(lostByShift(layer.b, packed[0]));
   BlockPixels pixels = layer.target.isMicrocontroller
                            ? BlockPixels{.fewest = tiling.mostRows, .most = 16}
-                           : DirectLoop::blockPixels(tiling.panels * panelBytes);
+                           : DirectLoop::blockPixels(layer.problem, tiling.panels * panelBytes);
   BlockFormat format = tiling.format;
   if (joined.size != layer.problem.size)
     format = {.kind = format.kind, .isDense = true, .overreadBytes = byteSize(tiling.wordKind())};
@@ -78,8 +80,13 @@ Value lowerDirect(Layer layer, const ConvProblem &joined, const Tiling &tiling) 
 
 } // namespace
 
-// Each block reads all the weights. If they are large, it is the input that should leave the cache.
-BlockPixels DirectLoop::blockPixels(int64_t weightBytes) {
+BlockPixels DirectLoop::blockPixels(const ConvProblem &problem, int64_t weightBytes) {
+  // Threads share even a small layer by its rows, as they do its neighbours, if its weights stay in
+  // the cache. Each then finds its input where it left it.
+  if (problem.isPointwise() && problem.images * problem.pixelsPerImage() <= 1024 &&
+      weightBytes <= (256 << 10))
+    return {.fewest = 48, .most = 64};
+  // Each block reads all the weights. If they are large, the input should leave the cache instead.
   return {.fewest = weightBytes > (4 << 20) ? 192 : 48, .most = 256};
 }
 
@@ -94,6 +101,23 @@ DirectLoop::DirectLoop(Emitter &k, const Group &group, const Tiling &tiling, int
 Int DirectLoop::inAllSets(const PanelLoop::Panel &panel) const {
   Int set = block().conv.problem.weightsPerImage ? block().image : 0;
   return set * tiling_.panels + panel.index;
+}
+
+// The way through memory would take much of a short sum's time.
+bool DirectLoop::finishesInTile() const {
+  constexpr int64_t mostSteps = 256;
+  return block().conv.problem.taps() * tiling_.wordsPerGroup <= mostSteps &&
+         tiling_.sectionChannels % tiling_.width() == 0 && epilogue_.fitsBesideTile();
+}
+
+// They may have to come from another core, which takes longer than this tile's sums.
+void DirectLoop::prefetchNextResults(Int pixel, int64_t height, Int channel,
+                                     TileOperands &operands) const {
+  if (!epilogue_.outgrowsCaches())
+    return epilogue_.prefetch(pixel + height, height, channel, tiling_.width());
+  operands.alongside = [=, this](Int round, int64_t rounds) {
+    epilogue_.prefetchShare(pixel + height, height, channel, tiling_.width(), round, rounds);
+  };
 }
 
 void DirectLoop::emit(
@@ -123,18 +147,18 @@ void DirectLoop::emit(
         operands.sums = sums + panel.inTask * tiling_.rowBytes();
         operands.sumsStride = sumsStride;
         Int pixel = block.firstPixel + rows.firstPixel;
-        int64_t height = std::ssize(pixels);
         Int channel = loop_.firstChannel() + panel.inTask * tiling_.width();
-        if (epilogue_.outgrowsCaches()) // Memory is so far away that it is for the next tile.
-          operands.alongside = [&](Int round, int64_t rounds) {
-            epilogue_.prefetchShare(pixel + height, height, channel, tiling_.width(), round,
-                                    rounds);
+        prefetchNextResults(pixel, std::ssize(pixels), channel, operands);
+        if (finishesInTile())
+          operands.finish = [&](int64_t row, int64_t inPanel, Vec vector) {
+            k_.when(loop_.hasRow(rows, row),
+                    [&] { epilogue_.emit(vector, pixel + row, channel + inPanel); });
           };
-        else
-          epilogue_.prefetch(pixel, height, channel, tiling_.width());
         sum(panel, pixels, operands);
       });
     });
+    if (finishesInTile())
+      return;
     loop_.forEachWidth([&](int64_t channels) {
       k_.loop(rows.count, [&](Int row) {
         Int pixel = block.firstPixel + rows.firstPixel + row;

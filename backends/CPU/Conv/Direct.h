@@ -10,12 +10,14 @@ namespace ingot::cpu {
 /// weights stay in the level-2 cache.
 class DirectLoop {
 public:
-  static BlockPixels blockPixels(int64_t weightBytes);
+  static BlockPixels blockPixels(const ConvProblem &problem, int64_t weightBytes);
 
   DirectLoop(Emitter &k, const Group &group, const Tiling &tiling, int64_t panelBytes);
 
   const Block &block() const { return loop_.block(); }
   int64_t panelsPerTask() const { return panelsPerTask_; }
+  /// Whether the epilogue runs on the tile's registers.
+  bool finishesInTile() const;
   /// The panel's number, counting those of earlier images that have their own weights.
   Int inAllSets(const PanelLoop::Panel &panel) const;
 
@@ -26,6 +28,8 @@ public:
            sum) const;
 
 private:
+  void prefetchNextResults(Int pixel, int64_t height, Int channel, TileOperands &operands) const;
+
   Emitter &k_;
   const Tiling &tiling_;
   int64_t panelBytes_, panelsPerTask_;

@@ -24,8 +24,6 @@ void Epilogue::startSums(const PanelLoop &loop) {
 }
 
 void Epilogue::emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels) const {
-  size_t channelAxis = nest_.parallelRank - 1;
-  std::vector<Int> coordinates = unflatten(pixel, std::span(nest_.extents).first(channelAxis));
   // Several vectors at once hide a formula's latency, as far as the registers go.
   bool needsRegisters = std::ranges::any_of(nest_.result, [](const Term &term) {
     const auto *apply = std::get_if<Term::Apply>(&term.form);
@@ -39,11 +37,28 @@ void Epilogue::emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels)
                                                                : needsRegisters ? 4
                                                                                 : 8);
   forEachVector(k_, channels, width, [&](Int first, int lanes) {
-    Positions positions{coordinates, channelAxis, lanes, {}, part_};
-    Int channel = positions.coordinates.emplace_back(firstChannel + first);
-    Vec accumulator = k_.load(sums + first * byteSize(sumKind_), sumKind_, lanes);
-    storeResult(k_, nest_, positions, pixel * nest_.extents.back() + channel, accumulator);
+    emit(k_.load(sums + first * byteSize(sumKind_), sumKind_, lanes), pixel, firstChannel + first);
   });
+}
+
+void Epilogue::emit(Vec sums, Int pixel, Int firstChannel) const {
+  size_t channelAxis = nest_.parallelRank - 1;
+  std::vector<Int> coordinates = unflatten(pixel, std::span(nest_.extents).first(channelAxis));
+  coordinates.push_back(firstChannel);
+  storeResult(k_, nest_, {coordinates, channelAxis, sums.lanes, {}, part_},
+              pixel * nest_.extents.back() + firstChannel, sums);
+}
+
+bool Epilogue::fitsBesideTile() const {
+  constexpr size_t mostTerms = 16;
+  auto isOneInstruction = [](const Term &term) {
+    using enum Opcode;
+    const auto *apply = std::get_if<Term::Apply>(&term.form);
+    return term.kind == ElemKind::F32 &&
+           (!apply || std::ranges::count(std::array{Add, Sub, Mul, Max, Min}, apply->opcode));
+  };
+  return !k_.target().isMicrocontroller && nest_.sums.empty() && nest_.result.size() <= mostTerms &&
+         std::ranges::all_of(nest_.result, isOneInstruction);
 }
 
 void Epilogue::prefetch(Int pixel, Int firstChannel) const {
@@ -54,7 +69,8 @@ void Epilogue::prefetch(Int pixel, Int firstChannel) const {
     Positions first{unflatten(pixel, std::span(nest_.extents).first(channelAxis)), channelAxis, 1};
     stored = first.at(*nest_.resultAddress) + firstChannel;
   }
-  k_.prefetch(k_.argument(nest_.resultArgument) + stored * byteSize(nest_.result.back().kind));
+  k_.prefetch(k_.argument(nest_.resultArgument) + stored * byteSize(nest_.result.back().kind),
+              Emitter::Intent::Write);
   std::set<size_t> fetched;
   auto fetchLoads = [&](const Expression &expression) {
     for (const Term &term : expression)

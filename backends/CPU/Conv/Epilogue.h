@@ -17,6 +17,9 @@ public:
 
   /// Turns the sums of some channels of one pixel into the result.
   void emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels) const;
+  void emit(Vec sums, Int pixel, Int firstChannel) const;
+  /// Whether it is so short that it can be repeated for each register of a tile.
+  bool fitsBesideTile() const;
 
   /// Fetches the lines of the result, and of a residual, that `emit` will touch first. They are a
   /// pixel apart, which the processor does not foresee.

@@ -10,7 +10,8 @@ namespace ingot::cpu {
 /// A convolution or a matmul whose kernel is chosen. Its operands are x, the packed weights, and
 /// whatever else its method has prepared.
 struct PackedConv final : OwnKernel {
-  /// Emits the kernel of a group with this anchor: staging, sums and epilogue.
+  /// Emits the kernel of a group with this anchor: staging, sums and epilogue. What it gives as
+  /// the method follows the candidate's name.
   using Generator = std::function<Launch(Emitter &, const Group &)>;
 
   ConvProblem problem;
@@ -33,7 +34,7 @@ struct PackedConv final : OwnKernel {
   int64_t countOperations(const Node &) const override { return operations_; }
   Launch generate(Emitter &k, const Group &group) const override {
     Launch launch = generate_(k, group);
-    launch.method = method;
+    launch.method.insert(0, method);
     return launch;
   }
   /// For a kernel that leaves some of the original's work to the nodes behind it.

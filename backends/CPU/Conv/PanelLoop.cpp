@@ -75,6 +75,10 @@ void PanelLoop::forEachHeight(const Rows &rows,
       [&] { withHeight(tallest); }, [&] { withHeight(tallest - 1); });
 }
 
+Condition PanelLoop::hasRow(const Rows &rows, int64_t row) const {
+  return row < std::min(full_.height, last_.height) ? k_.always() : k_.less(row, rows.count);
+}
+
 void PanelLoop::forEachWidth(FunctionRef<void(int64_t)> body) const {
   int64_t rest = runChannels_ % taskChannels_;
   k_.when(

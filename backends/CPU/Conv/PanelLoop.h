@@ -28,6 +28,8 @@ public:
   void forEachTile(FunctionRef<void(const Rows &)> body) const;
   /// Emits `body` once for each height that tiles have, with the pixel of each row.
   void forEachHeight(const Rows &rows, FunctionRef<void(const std::vector<Int> &)> body) const;
+  /// Fails for the rows in which a short tile repeats its last pixel.
+  Condition hasRow(const Rows &rows, int64_t row) const;
   /// Emits `body` once for each number of channels that tasks have.
   void forEachWidth(FunctionRef<void(int64_t)> body) const;
 

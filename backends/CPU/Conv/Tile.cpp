@@ -38,8 +38,12 @@ public:
                [&](Int tap, Int offset) { loopOverWords(tap, offset); });
     int64_t stride = std::max(operands_.sumsStride, tiling_.rowBytes());
     for (int64_t index = 0; const Variable &sum : sums_) {
-      int64_t inRow = offsetInRow(index);
-      k_.store(operands_.sums + (index++ / tiling_.vectors * stride + inRow), sum.get());
+      int64_t row = index / tiling_.vectors;
+      if (operands_.finish)
+        operands_.finish(row, index % tiling_.vectors * tiling_.lanes, sum.get());
+      else
+        k_.store(operands_.sums + (row * stride + offsetInRow(index)), sum.get());
+      ++index;
     }
   }
 

@@ -28,6 +28,8 @@ struct TileOperands {
   std::optional<Pointer> initialSums;
   /// If set, emits more prefetches for one of so many rounds of the tile's loop.
   std::function<void(Int round, int64_t rounds)> alongside;
+  /// If set, takes each vector of sums in place of `sums`.
+  std::function<void(int64_t row, int64_t firstChannel, Vec)> finish;
 };
 
 void emitTile(Emitter &k, const Tiling &tiling, const TileOperands &operands);
