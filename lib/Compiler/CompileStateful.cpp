@@ -73,12 +73,13 @@ int64_t plannedBytes(Function function, const std::string &backendName,
   Schedule schedule = scheduleOf(program, {});
   order(schedule);
   overlap(schedule, peakLiveBytes(schedule), {});
+  borrowOutput(schedule);
   assignOffsets(schedule);
   // On the host, an output may lie where the input of its name does.
   bool sharesPorts = !isGpuBackend(backendName);
   int64_t bytes = checkedAdd(schedule.temporaryBytes, backend->scratchBytes(program));
   for (const Schedule::Buffer &buffer : schedule.buffers)
-    if (!buffer.isTemporary() && !(sharesPorts && buffer.successor))
+    if (buffer.kind == Schedule::Buffer::Kind::Given && !(sharesPorts && buffer.successor))
       bytes = checkedAdd(bytes, buffer.footprint());
   return bytes;
 }

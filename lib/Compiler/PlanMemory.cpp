@@ -96,6 +96,8 @@ private:
   /// With its transfers in the background, where that takes no more memory.
   Schedule finished(Schedule schedule) const {
     overlap(schedule, peakLiveBytes(schedule), link_);
+    if (variableBytes_ == 0) // A run that fails must not leave a temporary in a variable.
+      borrowOutput(schedule);
     assignOffsets(schedule);
     return schedule;
   }

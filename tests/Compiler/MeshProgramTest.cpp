@@ -179,6 +179,26 @@ TEST(MeshProgram, ChunksComeBackIntoTheRowsThatTheyLeft) {
   }
 }
 
+TEST(MeshProgram, TemporariesBorrowTheFieldBetweenItsOldValueAndItsNew) {
+  const Shape shape = {1, 16, 16, 16};
+  Function function = roundTrip(shape, false);
+  Random random(5);
+  Tensors field = randomInputs(random, function);
+  // The new value comes from a whole exchange, from a concatenation, in place, and in chunks.
+  for (const char *layout : {"nx:b1,ny:b2,tnx:b1,tny:b2", "nz:b1,nx:b2,tnz:b1,tny:b2",
+                             "ny:b1,nz:b2,tnz:b1,tnx:b2", "ny:b1,nz:b2,tnx:b1,tnz:b2"}) {
+    SCOPED_TRACE(layout);
+    EXPECT_THAT(planMesh(roundTrip({1, 256, 256, 256}, false), configFor("b1:4,b2:4", layout, 0)),
+                Each(Field(&MeshCost::memoryBytes, testing::Lt(3 * (256 * 256 * 256 * 8 / 16)))));
+    MeshConfig config = configFor("b1:2,b2:2", layout, 8);
+    std::ostringstream schedule;
+    config.compilation.dump.program = &schedule;
+    MeshProgram program(function, config);
+    EXPECT_NE(schedule.str().find(" in output 0"), std::string::npos);
+    expectOutputs(program, field, field);
+  }
+}
+
 TEST(MeshProgram, OneChunkTravelsWhileTheNextIsTransformed) {
   Function function = roundTrip({1, 8, 8, 16}, false, F32);
   Random random(1);

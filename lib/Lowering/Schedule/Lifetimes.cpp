@@ -23,7 +23,7 @@ bool landsWhereItLeft(const Step &leaving, const Step &landing) {
 
 /// Where a value leaves chunk by chunk, and each chunk of another then lands in the very rows that
 /// one has left, the two share their memory. Transfers in the background keep their order.
-void landInVacatedRows(const Schedule &schedule, std::vector<Lifetime> &lifetimes) {
+void shareVacatedRows(const Schedule &schedule, std::vector<Lifetime> &lifetimes) {
   const std::vector<Step> &steps = schedule.steps;
   if (std::ranges::none_of(steps, &Step::movesChunk))
     return;
@@ -36,16 +36,13 @@ void landInVacatedRows(const Schedule &schedule, std::vector<Lifetime> &lifetime
   }
   for (auto *users : {&readers, &writers})
     std::erase_if(*users, [&](const auto &entry) { return !steps[entry.second[0]].movesChunk(); });
-  auto follows = [&](size_t leaving, size_t landing) {
-    return leaving < landing && landsWhereItLeft(steps[leaving], steps[landing]);
-  };
   for (const auto &[result, landings] : writers) {
     for (const auto &[operand, departures] : readers) {
       Lifetime &lifetime = lifetimes[operand];
       if (lifetime.end > landings[0] && !lifetime.heir &&
           areTemporaries(schedule, operand, result) &&
           schedule.buffers[operand].footprint() == schedule.buffers[result].footprint() &&
-          std::ranges::equal(departures, landings, follows)) {
+          landInVacatedRows(schedule, departures, landings)) {
         lifetime.end = landings[0];
         lifetime.heir = result;
         break;
@@ -55,6 +52,13 @@ void landInVacatedRows(const Schedule &schedule, std::vector<Lifetime> &lifetime
 }
 
 } // namespace
+
+bool landInVacatedRows(const Schedule &schedule, std::span<const size_t> departures,
+                       std::span<const size_t> landings) {
+  return std::ranges::equal(departures, landings, [&](size_t leaving, size_t landing) {
+    return leaving < landing && landsWhereItLeft(schedule.steps[leaving], schedule.steps[landing]);
+  });
+}
 
 std::vector<Lifetime> lifetimesOf(const Schedule &schedule) {
   std::vector<Lifetime> lifetimes(schedule.buffers.size());
@@ -81,7 +85,7 @@ std::vector<Lifetime> lifetimesOf(const Schedule &schedule) {
       lifetimes[operand].heir = placed = result;
     }
   }
-  landInVacatedRows(schedule, lifetimes);
+  shareVacatedRows(schedule, lifetimes);
   return lifetimes;
 }
 

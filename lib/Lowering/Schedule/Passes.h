@@ -23,6 +23,9 @@ void swapOutEverything(Schedule &schedule);
 /// Starts transfers early and awaits them late, as far as the live bytes stay within `limit`.
 void overlap(Schedule &schedule, int64_t limit, const SwapLink &link);
 
+/// Lets temporaries lie in the largest output until that is written, if it lowers the live bytes.
+void borrowOutput(Schedule &schedule);
+
 /// Places the temporaries, and what is swapped, in one area each.
 void assignOffsets(Schedule &schedule);
 

@@ -143,7 +143,9 @@ std::string toText(const Schedule &schedule, const Program &program) {
     for (size_t argument : arguments) {
       const auto &[kind, value, location, successor] = schedule.buffers[argument];
       names.push_back(referenceTo(value));
-      if (kind != Kind::Given)
+      if (kind == Kind::Borrowed)
+        names.back() += fmt::format(" in output {}", location.position);
+      else if (kind != Kind::Given)
         names.back() +=
             fmt::format(" {} {}", kind == Kind::Swapped ? "swapped to" : "at", location.position);
     }

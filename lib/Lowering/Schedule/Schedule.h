@@ -27,6 +27,8 @@ struct Schedule {
       /// On the device and beyond it. The position of `location` is planned last.
       Temporary,
       Swapped,
+      /// A temporary that lies in the output at `location`.
+      Borrowed,
     };
 
     Kind kind;
@@ -92,6 +94,10 @@ struct Gap {
   size_t buffer, from, to;
 };
 std::vector<Gap> gapsOf(const Schedule &schedule);
+
+/// Whether each of these steps sends a chunk, and its counterpart later receives one in its rows.
+bool landInVacatedRows(const Schedule &schedule, std::span<const size_t> departures,
+                       std::span<const size_t> landings);
 
 /// The steps from `first` to before `end`, during which a buffer holds memory of its own.
 struct Lifetime {
