@@ -302,13 +302,13 @@ TEST_P(Generated, DirectWithEachTile) {
 TEST_P(Generated, AnEpilogueInTheTileWritesOnlyItsOwnPixels) {
   Random random(1);
   target.onlyMethod = "direct";
-  for (auto [height, width] : {std::pair(21, 13), {13, 19}}) {
+  for (auto [height, width] : {std::pair(41, 25), {25, 37}}) {
     Function function("block");
     Builder b(function);
-    Value x = b.input("x", {F32, {2, height, width, 8}});
+    Value x = b.input("x", {F32, {2, height, width, 256}});
     auto conv = [&] {
-      Value weights = b.constant(randomTensor(random, {F32, {64, 1, 1, 8}}));
-      return b.graph().apply(Conv({{1, 1}, {0, 0}, {0, 0}, {1, 1}}), {x, weights});
+      Value weights = b.constant(randomTensor(random, {F32, {64, 1, 1, 256}}));
+      return b.graph().apply(Conv({{2, 2}, {0, 0}, {0, 0}, {1, 1}}), {x, weights});
     };
     Value residual = conv();
     b.output("y", b.transpose(conv() + residual, {0, 3, 1, 2}));
