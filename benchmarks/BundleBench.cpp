@@ -24,6 +24,7 @@ Example:
 )";
 
 Flag<std::string> folder("emit-bundle", "The folder to write the bundle to");
+Flag<bool> compact("compact-weights", "Leave out of the bundle the methods with larger weights");
 Flag<int> rounds("rounds", "Turns that each takes (default 100)", cl::init(100));
 
 using TaskBody = void (*)(void *job, size_t index, size_t worker);
@@ -131,7 +132,8 @@ bool run() {
   Function function = Model(options.model, options.weights, options.ports).buildFor("net", {});
   requireFlags(function.inputs().size() == 1, "the model must have one input");
   ExecutionContext request{.inputs = completeInputs(function, {})};
-  Bundle bundle = compileBundle(function, {.emitsShared = true}, options.context);
+  Bundle bundle = compileBundle(function, {.emitsShared = true, .hasCompactWeights = *compact},
+                                options.context);
   bundle.write(*folder);
 
   auto onHost = [&](auto add) {
@@ -158,7 +160,8 @@ bool run() {
       {"weights read, all on ordinary pages", inProgram(Loading::Read)},
       {"addBundle", onHost([](HostManager &host) { host.addBundle("net", *folder); })}};
   compare(contenders);
-  fmt::print("\nActivations area: {}\n", formatBytes(bundle.sizes.activations));
+  fmt::print("\nWeights: {}\nActivations area: {}\n", formatBytes(bundle.sizes.constants),
+             formatBytes(bundle.sizes.activations));
   return true;
 }
 
