@@ -20,7 +20,8 @@ constexpr int64_t widestWindow = 7;
 constexpr int64_t mostTaps = (1 << 24) / (255 * 128);
 
 constexpr int64_t mostChannelsAtOnce = 256;
-constexpr int64_t outputsPerTask = 16384;
+/// So few that threads divide the rows where they did in the layer before.
+constexpr int64_t outputsPerTask = 4096;
 
 /// Vectors follow the channels. A tile is a few neighbours in a row of the result, which share the
 /// loads of their inputs. It reads x where it lies: tiles at the sides are compiled for their

@@ -85,7 +85,7 @@ BlockPixels DirectLoop::blockPixels(const ConvProblem &problem, int64_t weightBy
   // the cache. Each then finds its input where it left it.
   if (problem.isPointwise() && problem.images * problem.pixelsPerImage() <= 1024 &&
       weightBytes <= (256 << 10))
-    return {.fewest = 48, .most = 64};
+    return {.fewest = 48, .most = 56};
   // Each block reads all the weights. If they are large, the input should leave the cache instead.
   return {.fewest = weightBytes > (4 << 20) ? 192 : 48, .most = 256};
 }
