@@ -25,6 +25,8 @@ int64_t shortestExtent(const Step &step, size_t axis) {
 
 int64_t usualChunksFor(const Step &step) {
   int64_t bytes = step.globalType().bytes();
+  if (bytes < 3 * leastGlobalBytes) // Two chunks hide less than their thread costs.
+    return 1;
   for (const Holding &holding : step.holdings)
     bytes /= holding.isSplit() ? std::ssize(holding.cuts) - 1 : 1;
   return std::min(
