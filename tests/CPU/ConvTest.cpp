@@ -287,6 +287,12 @@ TEST_P(Generated, Depthwise) {
   }
 }
 
+TEST_P(Generated, DepthwiseWithAStrideFarBeyondTheImage) {
+  Random random(1);
+  Window window = {.strides = {1'000'000, 1'000'000}, .dilations = {1, 1}};
+  checkMethod("depthwise", random, planarLayer(random, F32, {32, 1, 1}, {3, 3}, window));
+}
+
 TEST_P(Generated, DirectWithEachTile) {
   Random random(1);
   for (ElemKind kind : {F32, U8})

@@ -107,6 +107,8 @@ private:
     int64_t elementBytes = byteSize(problem_.kind);
     int64_t pixelBytes = channels_ * elementBytes;
     epilogue_.prefetch(firstPixel + tile.width, tile.width, channel, lanes_);
+    if (window_.strides[1] > problem_.size[1]) // It skips pixels, and there may be any number.
+      return;
     int64_t columns = tile.width * window_.strides[1];
     int64_t lines = problem_.size[0];
     for (int64_t line = std::max<int64_t>(0, lines - window_.strides[0]); line < lines; ++line) {
