@@ -36,16 +36,24 @@ void Epilogue::emit(Pointer sums, Int pixel, Int firstChannel, int64_t channels)
                                                                    ? k_.target().vectorRegisters / 8
                                                                : needsRegisters ? 4
                                                                                 : 8);
+  std::vector<Int> coordinates = coordinatesOf(pixel);
   forEachVector(k_, channels, width, [&](Int first, int lanes) {
-    emit(k_.load(sums + first * byteSize(sumKind_), sumKind_, lanes), pixel, firstChannel + first);
+    store(k_.load(sums + first * byteSize(sumKind_), sumKind_, lanes), pixel, coordinates,
+          firstChannel + first);
   });
 }
 
 void Epilogue::emit(Vec sums, Int pixel, Int firstChannel) const {
-  size_t channelAxis = nest_.parallelRank - 1;
-  std::vector<Int> coordinates = unflatten(pixel, std::span(nest_.extents).first(channelAxis));
+  store(sums, pixel, coordinatesOf(pixel), firstChannel);
+}
+
+std::vector<Int> Epilogue::coordinatesOf(Int pixel) const {
+  return unflatten(pixel, std::span(nest_.extents).first(channelAxis()));
+}
+
+void Epilogue::store(Vec sums, Int pixel, std::vector<Int> coordinates, Int firstChannel) const {
   coordinates.push_back(firstChannel);
-  storeResult(k_, nest_, {coordinates, channelAxis, sums.lanes, {}, part_},
+  storeResult(k_, nest_, {coordinates, channelAxis(), sums.lanes, {}, part_},
               pixel * nest_.extents.back() + firstChannel, sums);
 }
 
@@ -65,8 +73,7 @@ void Epilogue::prefetch(Int pixel, Int firstChannel) const {
   Int element = pixel * nest_.extents.back() + firstChannel;
   Int stored = element;
   if (nest_.resultAddress) { // In a concatenation, pixels are further apart.
-    size_t channelAxis = nest_.parallelRank - 1;
-    Positions first{unflatten(pixel, std::span(nest_.extents).first(channelAxis)), channelAxis, 1};
+    Positions first{coordinatesOf(pixel), channelAxis(), 1};
     stored = first.at(*nest_.resultAddress) + firstChannel;
   }
   k_.prefetch(k_.argument(nest_.resultArgument) + stored * byteSize(nest_.result.back().kind),

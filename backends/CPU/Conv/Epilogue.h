@@ -33,6 +33,10 @@ public:
   bool outgrowsCaches() const;
 
 private:
+  size_t channelAxis() const { return nest_.parallelRank - 1; }
+  std::vector<Int> coordinatesOf(Int pixel) const;
+  void store(Vec sums, Int pixel, std::vector<Int> coordinates, Int firstChannel) const;
+
   Emitter &k_;
   LoopNest nest_;
   ElemKind sumKind_;

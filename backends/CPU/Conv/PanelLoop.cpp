@@ -61,22 +61,23 @@ void PanelLoop::forEachHeight(const Rows &rows,
                               FunctionRef<void(const std::vector<Int> &)> body) const {
   int64_t tallest =
       std::max(full_.height + (full_.tallerTiles > 0), last_.height + (last_.tallerTiles > 0));
-  int64_t shortest = std::min(full_.height, last_.height);
   auto withHeight = [&](int64_t height) {
     std::vector<Int> pixels;
     for (int64_t row = 0; row < height; ++row) {
-      bool exists = row < shortest || height == tallest;
+      bool exists = row < shortest() || height == tallest;
       pixels.push_back(rows.firstPixel + (exists ? row : k_.min(row, rows.count - 1)));
     }
     body(pixels);
   };
   k_.when(
-      shortest == tallest ? k_.always() : k_.equal(rows.count, tallest),
+      shortest() == tallest ? k_.always() : k_.equal(rows.count, tallest),
       [&] { withHeight(tallest); }, [&] { withHeight(tallest - 1); });
 }
 
+int64_t PanelLoop::shortest() const { return std::min(full_.height, last_.height); }
+
 Condition PanelLoop::hasRow(const Rows &rows, int64_t row) const {
-  return row < std::min(full_.height, last_.height) ? k_.always() : k_.less(row, rows.count);
+  return row < shortest() ? k_.always() : k_.less(row, rows.count);
 }
 
 void PanelLoop::forEachWidth(FunctionRef<void(int64_t)> body) const {

@@ -45,6 +45,9 @@ private:
     int64_t tiles, height, tallerTiles;
   };
 
+  /// The least height of any tile.
+  int64_t shortest() const;
+
   Emitter &k_;
   const Tiling &tiling_;
   /// Tasks lie within runs of channels that no padding of a panel interrupts.
