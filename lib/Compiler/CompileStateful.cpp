@@ -2,6 +2,7 @@
 
 #include "Compiler/Compile.h"
 #include "Compiler/PlanMemory.h"
+#include "Lowering/Schedule/Fit.h"
 #include "Lowering/Schedule/Passes.h"
 #include "Lowering/Transfers.h"
 #include "Runtime/BackendNames.h"
@@ -72,9 +73,7 @@ int64_t plannedBytes(Function function, const std::string &backendName,
   Program program = backend->lower(prepareForAnyMachine(std::move(function), {}));
   Schedule schedule = scheduleOf(program, {});
   order(schedule);
-  overlap(schedule, peakLiveBytes(schedule), {});
-  borrowOutput(schedule);
-  assignOffsets(schedule);
+  schedule = withoutBudget(std::move(schedule), {}, /*hasVariables=*/false);
   // On the host, an output may lie where the input of its name does.
   bool sharesPorts = !isGpuBackend(backendName);
   int64_t bytes = checkedAdd(schedule.temporaryBytes, backend->scratchBytes(program));

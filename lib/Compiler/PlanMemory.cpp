@@ -1,7 +1,6 @@
 #include "Compiler/PlanMemory.h"
 
 #include "Lowering/Schedule/Fit.h"
-#include "Lowering/Schedule/Passes.h"
 #include "Runtime/HostDevice.h"
 #include "Support/Arithmetic.h"
 #include "Support/Memory.h"
@@ -37,7 +36,9 @@ public:
     int64_t before = 0;
     std::vector<Schedule> plain;
     for (const auto &[program, schedule] : programs_)
-      before = std::max(before, plain.emplace_back(finished(schedule)).temporaryBytes);
+      before = std::max(
+          before,
+          plain.emplace_back(withoutBudget(schedule, link_, variableBytes_ > 0)).temporaryBytes);
     requireRoomFor(options_.fits ? leastTemporaries() : before, room);
 
     int64_t after = 0;
@@ -91,15 +92,6 @@ private:
     for (const auto &[program, schedule] : programs_)
       least = std::max(least, leastTemporaryBytes(schedule));
     return least;
-  }
-
-  /// With its transfers in the background, where that takes no more memory.
-  Schedule finished(Schedule schedule) const {
-    overlap(schedule, peakLiveBytes(schedule), link_);
-    if (variableBytes_ == 0) // A run that fails must not leave a temporary in a variable.
-      borrowOutput(schedule);
-    assignOffsets(schedule);
-    return schedule;
   }
 
   /// The device memory with which so many temporaries fit.

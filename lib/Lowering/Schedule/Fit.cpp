@@ -33,6 +33,14 @@ std::optional<Schedule> tryToFit(const Schedule &plain, int64_t budget, int64_t 
 
 } // namespace
 
+Schedule withoutBudget(Schedule schedule, const SwapLink &link, bool hasVariables) {
+  overlap(schedule, peakLiveBytes(schedule), link);
+  if (!hasVariables) // A run that fails must not leave a temporary in a variable.
+    borrowOutput(schedule);
+  assignOffsets(schedule);
+  return schedule;
+}
+
 int64_t leastTemporaryBytes(Schedule schedule) {
   swapOutEverything(schedule);
   return peakLiveBytes(schedule);

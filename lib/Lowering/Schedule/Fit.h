@@ -5,6 +5,9 @@
 
 namespace ingot {
 
+/// With its offsets, and its transfers in the background where that takes no more memory.
+Schedule withoutBudget(Schedule schedule, const SwapLink &link, bool hasVariables);
+
 /// The smallest budget that `fit` meets: what the most demanding call takes at once.
 int64_t leastTemporaryBytes(Schedule schedule);
 
